@@ -22,14 +22,16 @@ class Scopes:
         self._state = state
         self._taken: dict[Owner, Any] = {}
         self._shown_in: dict[Owner, set[Owner]] = defaultdict(set)
+        self._calls: dict[Frame, int] = {}
 
-    def current(self, frame: Frame) -> ir.Scope:
-        """The scope of a frame, and of those that called it."""
+    def step(self, location: ir.Location, frame: Frame) -> ir.Step:
+        """The start of a statement, with the scopes of its frame and of those that called it."""
         for stale in reachable(self._state.touched, self._shown_in):
             self._taken.pop(stale, None)
             self._shown_in.pop(stale, None)
         self._state.touched.clear()
-        return self._scope(frame)
+        call = self._calls.setdefault(frame, len(self._calls))
+        return ir.Step(location, self._scope(frame), call)
 
     def _scope(self, frame: Frame) -> ir.Scope:
         if frame not in self._taken:

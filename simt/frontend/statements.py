@@ -124,7 +124,7 @@ class Translator(Expressions):
         """Mark the start of a statement, with the variables that a debugger would show there."""
         if self.steps and not self.frame.builtin:
             outer, self.node = self.node, node
-            self.emit(ir.Step(self.location, self.scopes.current(self.frame)))
+            self.emit(self.scopes.step(self.location, self.frame))
             self.node = outer
 
     def visit_Expr(self, node: ast.Expr) -> None:

@@ -396,6 +396,7 @@ class Step(Node):
 
     location: Location
     scope: Scope
+    call: int  # which inlined call it is in: one line can make several, even of one function
 
 
 Statement = (

@@ -110,6 +110,24 @@ def test_a_value_is_followed_through_a_shuffle(visit):
     assert "Thread 6 read 106 from global values[6]" in tab.inner_text("#origin")
 
 
+def test_what_follows_a_return_is_not_taken_from_the_lines_next_call(visit):
+    @cuda.jit(device=True)
+    def double(x):
+        y = 2 * x
+        return y
+
+    @cuda.jit
+    def kernel(values):
+        values[0] = sum([double(values[i]) for i in (0, 1)])
+
+    with simt.trace() as trace:
+        kernel[1, 1](np.array([3, 5]))
+    assert visit(trace, "step=1").locator("#variables .changed").all_inner_texts() == ["→\xa06"]
+    tab = visit(trace, "step=2")
+    assert "return y" in tab.inner_text(".line.now")
+    assert tab.locator("#variables .changed").count() == 0
+
+
 def test_markup_in_source_and_names_stays_text(visit, tmp_path):
     markup = "</script><img src=x onerror=alert(1)><!-- $title é"
     script = tmp_path / "a&b 'é'.py"

@@ -249,7 +249,7 @@ class _Packer:
             "place": self.place(node.location),
         }
         if isinstance(node, ir.Step):
-            return row | {"scope": scope}
+            return row | {"scope": scope, "call": node.call}
         if isinstance(node, ir.Assignment):
             row["targets"] = [self.operands[each] for each in node.targets]
             row["operands"] = [self.operands[each] for each in node.operands]

@@ -28,11 +28,8 @@ export class Scope {
     const { run, thread } = this;
     const next = run.ownStep(run.ends[step], thread, 1);
     if (next === null) return null;
-    return (
-      Scope.frames(run, next, thread).find(
-        (each) => run.parents[each.step] === run.parents[this.step],
-      ) ?? null
-    );
+    const callOf = (scope) => run.site(run.time(scope.step)).call;
+    return Scope.frames(run, next, thread).find((each) => callOf(each) === callOf(this)) ?? null;
   }
 
   kind(node) {
