@@ -3,7 +3,8 @@
     python -m benchmarks.stepper
 
 Making and seeking are CPU time, and opening is by the clock. Each seek changes both the step and
-the thread, at random. Each time is the best of a few rounds.
+the thread, at random. Each time is the best of a few rounds, but for the "first" seeks: those are
+the first round alone, on a page just opened, with whatever else the machine was doing.
 """
 
 import resource
@@ -100,7 +101,7 @@ CASES = {
 
 
 def main():
-    print(f"{'':24}threads   steps     MB  make s  open s  seek ms: median   95%   most")
+    print(f"{'':24}threads   steps     MB  make s  open s  seek ms: median   most   first: median    95%")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for name, make in CASES.items():
             path, tab = Path(folder, "page.html"), browser.new_page(viewport=LAPTOP)
@@ -109,13 +110,12 @@ def main():
             show(tab, path)
             opening = time.perf_counter() - start
             threads, steps = tab.evaluate("[stepper.state.run.threads, stepper.state.run.length]")
-            median, nearly_all, most = np.percentile(
-                np.min([[*seek_milliseconds(tab, threads)] for _ in range(ROUNDS)], axis=0),
-                [50, 95, 100],
-            )
+            seeks = [[*seek_milliseconds(tab, threads)] for _ in range(ROUNDS)]
+            median, most = np.percentile(np.min(seeks, axis=0), [50, 100])
+            first, nearly_all = np.percentile(seeks[0], [50, 95])
             print(
                 f"{name:24}{threads:7}{steps:8}{path.stat().st_size / 1e6:7.2f}{making:8.2f}"
-                f"{opening:8.2f}{median:17.1f}{nearly_all:6.1f}{most:7.1f}"
+                f"{opening:8.2f}{median:17.1f}{most:7.1f}{first:16.1f}{nearly_all:7.1f}"
             )
             tab.close()
     cost_to_other_blocks()

@@ -127,7 +127,10 @@ def test_lanes_can_show_a_field_and_shared_words_their_writers(visit):
     cursor.to_barrier()
     read = cursor.to_access("shared")
     tab = visit(trace, f"step={read.index}")
-    tab.select_option("#lanes select", "b.source.thread_offset[1]")
+    for field in ("a.source.predicates", "b.source.thread_offset[1]"):
+        tab.focus("#lanes select")
+        tab.select_option("#lanes select", field)
+        assert tab.input_value("#lanes select") == field
     labels = tab.eval_on_selector("#lanes canvas", "(c) => c.cells.map((cell) => +cell.label)")
     assert labels == read["b.source.thread_offset[1]"].tolist()
 

@@ -47,11 +47,26 @@ def test_a_guarded_lane_is_told_why_and_unused_panels_stay_away(visit):
 
 def test_a_click_on_a_lane_selects_it_everywhere_and_the_address_keeps_it(visit):
     tab = visit(traced_copy(np.arange(5, dtype=np.float32)), "step=2")
-    x, y, _, _ = tab.eval_on_selector("#lanes canvas", "(c) => c.box(c.cells[3])")
-    tab.click("#lanes canvas", position={"x": x + 5, "y": y + 5})
+    box = tab.eval_on_selector("#lanes canvas", "(c) => c.box(c.cells[3])")
+    tab.click("#lanes canvas", position={"x": box["x"] + 5, "y": box["y"] + 5})
     assert tab.inner_text("#sentence").startswith("Lane 3 reads values[3] = 3, then writes 3 to")
     assert tab.inner_text('[data-path="i"]') == "3"
     tab.wait_for_url("**#step=2&thread=3")
+
+
+def test_links_work_from_the_keyboard_and_the_menu_fills_as_it_opens(visit):
+    tab = visit(traced_copy(np.arange(5, dtype=np.float32)), "step=2&thread=3")
+    for key in ("Enter", "Space"):
+        tab.press('[data-path="i"]', key)
+        assert "i = 3" in tab.inner_text("#origin")
+        tab.keyboard.press("Escape")
+        assert tab.is_hidden("#origin")
+    tab.click("#lanes select")
+    tab.keyboard.press("ArrowDown")
+    tab.keyboard.press("Enter")
+    assert "i goes from 0 (pale) to 4" in tab.inner_text("#lanes")
+    tab.keyboard.press("ArrowLeft")
+    assert (tab.input_value("#step-number"), tab.input_value("#lanes select")) == ("1", "i")
 
 
 @pytest.mark.parametrize(

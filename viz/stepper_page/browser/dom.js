@@ -1,15 +1,21 @@
 // Views describe elements, and `fill` changes only what differs from the last time. That keeps a
 // step within one frame, and the keyboard's focus where it was. Text only enters as text nodes.
 
+import { remembered } from "stepper/numbers.js";
+
+const parse = remembered((selector) => {
+  const [tag, ...classes] = selector.split(".");
+  return { tag, className: classes.join(" ") };
+});
+
 /**
- * `el("button.link", { onclick }, "go")`. Children may be nested lists, and falsy ones are dropped.
+ * `el("p.note", { title }, "text")`. Children may be nested lists, and falsy ones are dropped.
  * A `draw` property is later called with the element, which is how canvases are painted.
  */
-export const el = (selector, properties, ...children) => ({
-  selector,
-  properties: properties ?? {},
-  children,
-});
+export function el(selector, properties, ...children) {
+  const { tag, className } = parse(selector);
+  return { tag, className, properties: properties ?? {}, children };
+}
 
 const undrawn = [];
 
@@ -26,16 +32,12 @@ function flatten(items, into = []) {
   return into;
 }
 
-function create({ selector }) {
-  const [tag, ...classes] = selector.split(".");
-  return Object.assign(document.createElement(tag), {
-    className: classes.join(" "),
-    described: { selector, properties: {} },
-  });
-}
+const create = ({ tag }) =>
+  Object.assign(document.createElement(tag), { described: { tag, className: "", properties: {} } });
 
 function patch(element, description) {
-  const old = element.described.properties;
+  const { className, properties: old } = element.described;
+  if (description.className !== className) element.className = description.className;
   const { properties } = description;
   for (const name in old) if (properties[name] === undefined) element.removeAttribute(name);
   for (const name in properties) {
@@ -60,7 +62,7 @@ export function fill(element, ...children) {
   let node = element.firstChild;
   for (const child of flatten(children)) {
     const isText = typeof child === "string";
-    if (!node || (isText ? node.described : node.described?.selector !== child.selector)) {
+    if (!node || (isText ? node.described : node.described?.tag !== child.tag)) {
       const fresh = isText ? new Text() : create(child);
       if (node) node.replaceWith(fresh);
       else element.append(fresh);
@@ -86,11 +88,12 @@ export function panel(id, ...children) {
 }
 
 export const title = (text, ...rest) => el("div.title", null, el("h2", null, text), rest);
+export const aside = (...parts) => el("span.aside", null, parts);
 export const note = (...parts) => el("p.note", null, parts);
 export const code = (text) => el("code", null, text);
 export const prose = (text) => text.split("`").map((piece, i) => (i % 2 ? code(piece) : piece));
 export const link = (text, onclick, properties) =>
-  el("button.link", { onclick, ...properties }, text);
+  el("span.link", { onclick, role: "button", tabIndex: 0, ...properties }, text);
 export const toggle = (text, pressed, onclick, properties) =>
   el("button", { onclick, "aria-pressed": pressed, ...properties }, text);
 
@@ -103,6 +106,18 @@ export const legend = (entries) =>
       ([name, text]) => text && el("span", null, el(`i.swatch.${name}`), text),
     ),
   );
+
+/** Names and values in two columns of text, which lay out faster than a table. */
+export function columns(rows) {
+  const width = Math.max(...rows.map(({ name }) => name.length)) + 1;
+  return el(
+    "div.columns.mono",
+    { style: `padding-left: ${width}ch; text-indent: -${width}ch` },
+    rows.map(({ name, label = name, value }) =>
+      el("div", null, label, " ".repeat(width - name.length), value),
+    ),
+  );
+}
 
 /** Put a separator between items. */
 export const joined = (items, separator) => items.map((item, i) => [i > 0 && separator, item]);
@@ -135,12 +150,18 @@ export function colours() {
   return themes.get(theme);
 }
 
-/** Give a canvas a size in CSS pixels, and return a context that draws in them. */
+/**
+ * Clear a canvas that has room for so many CSS pixels, and return a context that draws in them.
+ * Resizing one costs more than painting it, so it only ever grows, and its parent crops it.
+ */
 export function surface(canvas, width, height) {
   const scale = window.devicePixelRatio;
-  const size = { width: Math.round(width * scale), height: Math.round(height * scale) };
-  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
-  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+  for (const [side, length] of Object.entries({ width, height })) {
+    if (!canvas.style[side] || canvas[side] < length * scale) {
+      canvas[side] = Math.ceil(length * scale);
+    }
+    canvas.style[side] = `${canvas[side] / scale}px`;
+  }
   const context = canvas.getContext("2d");
   context.setTransform(scale, 0, 0, scale, 0, 0);
   context.clearRect(0, 0, width + 1, height + 1);

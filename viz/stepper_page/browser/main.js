@@ -30,7 +30,8 @@ const state = {
   request: null, // the one access that the memory panels pick out
   /** @type {import("stepper/origin.js").Source | null} */ origin: null,
   listing: "Source",
-  colourBy: "",
+  colourBy: "", // the variable that the lanes show
+  choosing: false, // whether the menu for that has the focus
   showWriters: false,
   expanded: {}, // whether each variable's fields show, by its path
   dark: prefersDark.matches,
@@ -73,15 +74,14 @@ function update(changes) {
 }
 
 function draw() {
-  for (const id of ["sentence", "lanes", "global", "iterators"]) {
-    document
-      .getElementById(id)
-      .style.setProperty("--warp", warpColour(state.run, warpOf(state.thread)));
-  }
   fill(document.getElementById("sentence"), sentence(state, update));
   const scroll = drawCode(state, update);
   const frames = framesOf(state);
   for (const view of VIEWS) view(state, update, frames);
+  // Set on an ancestor, this would restyle all that is inside it.
+  for (const element of document.querySelectorAll("#sentence, .on, .some")) {
+    element.style.setProperty("--warp", warpColour(state.run, warpOf(state.thread)));
+  }
   drawCanvases();
   scroll();
 }
@@ -186,7 +186,10 @@ function onKey(event) {
   ) {
     return;
   }
-  if (event.key === "Enter" && event.target.role === "button") return event.target.click();
+  if (["Enter", " "].includes(event.key) && event.target.role === "button") {
+    event.preventDefault();
+    return event.target.click();
+  }
   if (event.key === "?") return help.showModal();
   const changes = keyChanges(event);
   if (!changes) return;

@@ -82,6 +82,12 @@ export function bisect(items, before) {
   return low;
 }
 
+/** A function of one argument that works out each answer once. */
+export function remembered(work) {
+  const answers = new Map();
+  return (key) => answers.get(key) ?? answers.set(key, work(key)).get(key);
+}
+
 /** Add an item to the list that a map keeps under a key. */
 export function append(map, key, item) {
   const list = map.get(key);

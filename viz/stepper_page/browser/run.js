@@ -4,6 +4,7 @@
 
 import { Memory } from "stepper/memory.js";
 import { append, bisect } from "stepper/numbers.js";
+import { Tree } from "stepper/tree.js";
 import { Vectors, inflate } from "stepper/vectors.js";
 
 export const WARP = 32;
@@ -28,6 +29,7 @@ export class Run {
       given,
       data,
     }));
+    this.tree = new Tree(this.nodes);
     this.places = [];
     for (const [file, line, name, outer, library] of tables.places) {
       const caller = this.places[outer];

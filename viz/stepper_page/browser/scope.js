@@ -36,39 +36,12 @@ export class Scope {
     return this.run.nodes[node][0];
   }
 
-  /** @returns {[string, number][]} what is inside a node, by the suffix that source would use */
   children(node) {
-    const [kind, first, second] = this.run.nodes[node];
-    if (kind === "scope") return first;
-    if (kind === "tuple") return second.map((item, i) => [`[${i}]`, item]);
-    if (kind === "view") {
-      return (this.run.nodes[node][3] ?? []).map((extent, i) => [`.shape[${i}]`, extent]);
-    }
-    return ["text", "number"].includes(kind) ? [] : second.map(([name, x]) => [`.${name}`, x]);
+    return [...this.run.tree.children(node)];
   }
 
-  /** The node at a path such as `it.params.inc_h` or `pair[0]`, if there is one. */
   find(path, from = this.node) {
-    let node = from;
-    for (const part of path.match(/\.shape\[\d+\]|\.?[^.[]+|\[\d+\]/g) ?? []) {
-      node = this.children(node).find(([name]) => name === part)?.[1];
-      if (node === undefined) return undefined;
-    }
-    return node;
-  }
-
-  /** Every node of some kinds that can be reached, nearest first, each under its shortest path. */
-  collect(wanted) {
-    const seen = new Set();
-    const found = [];
-    const queue = [...this.children(this.node)];
-    for (const [path, node] of queue) {
-      if (seen.has(node)) continue;
-      seen.add(node);
-      if (wanted(node)) found.push({ path, node });
-      else for (const [name, child] of this.children(node)) queue.push([path + name, child]);
-    }
-    return found;
+    return this.run.tree.find(path, from);
   }
 
   read(operand) {
@@ -152,11 +125,12 @@ export function framesOf({ run, step, thread }) {
   }));
 }
 
-/** Nodes of some kind in all the calls, each under the name that the outermost one has for it. */
-export function everywhere(frames, wanted) {
+/** Nodes of some kinds in all the calls, each under the name that the outermost one has for it. */
+export function everywhere(frames, kinds) {
   const found = new Map();
   for (const frame of frames) {
-    for (const { path, node } of frame.before.collect((each) => wanted(frame.before, each))) {
+    const { run, node: scope } = frame.before;
+    for (const { path, node } of run.tree.collect(scope, kinds)) {
       if (!found.has(node)) found.set(node, { ...frame, path, node });
     }
   }

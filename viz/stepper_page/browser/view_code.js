@@ -75,7 +75,7 @@ function line(index, content, classes, onclick, tip) {
   return el(
     `div.line${classes}`,
     { onclick, title: tip },
-    el("span.number", null, String(index + 1)),
+    el("span.number", null, `${index + 1} `.padStart(GUTTER)),
     content,
   );
 }

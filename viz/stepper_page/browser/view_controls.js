@@ -1,6 +1,7 @@
 // The top of the page: where we are, the moves, the timeline and the findings.
 
 import {
+  aside,
   colours,
   el,
   fill,
@@ -64,17 +65,18 @@ export function buildControls(state, update, page) {
     el("span.muted", null, `block ${point(run.block)} in a grid of ${run.grid.join(" × ")}`),
     el("label", null, "thread ", number("thread", run.threads - 1)),
     el("span.muted", { id: "who" }),
-    el("span.spacer"),
-    el("span.muted", { id: "phase" }),
-    el(
-      "label",
-      null,
-      "step ",
-      number("step", run.length - 1),
-      el("span.muted", null, ` (0 to ${run.length - 1})`),
+    aside(
+      el("span.muted", { id: "phase" }),
+      el(
+        "label",
+        null,
+        "step ",
+        number("step", run.length - 1),
+        el("span.muted", null, ` (0 to ${run.length - 1})`),
+      ),
+      button("◐", "Light or dark", () => update({ dark: !state.dark }), "light or dark"),
+      button("Help", "Keys and words (?)", () => document.getElementById("help").showModal()),
     ),
-    button("◐", "Light or dark", () => update({ dark: !state.dark }), "light or dark"),
-    button("Help", "Keys and words (?)", () => document.getElementById("help").showModal()),
   );
   panel(
     "controls",

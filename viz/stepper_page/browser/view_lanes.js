@@ -1,12 +1,13 @@
 // The block's threads, a warp to a row: who runs, who is predicated off, or any variable's values.
 
-import { colours, el, legend, note, panel, title, warpColour } from "stepper/dom.js";
+import { aside, colours, el, legend, note, panel, title, warpColour } from "stepper/dom.js";
 import { drawGrid } from "stepper/grid.js";
 import { marksAt } from "stepper/moves.js";
 import { range } from "stepper/numbers.js";
 import { WARP, laneOf, warpOf } from "stepper/run.js";
 import { Scope, everywhere } from "stepper/scope.js";
 
+const ITERATORS = ["iterator"];
 const ITERATOR_FIELDS = ["thread_offset[1]", "thread_offset[2]", "predicates"];
 const MAX_WEIGHED = 256; // accesses; a step with more is a long call, and only its mask is shown
 
@@ -45,19 +46,25 @@ function shades(values) {
   return { distinct, of: (value) => `hsl(205 65% ${93 - 38 * rank.get(value)}%)` };
 }
 
-function chooser({ run, step, thread, colourBy }, update, frames) {
+/** The variables that the lanes can show. */
+function choices({ run, step, thread }, frames) {
   const scope = new Scope(run, step, thread);
   const named = scope
     .children(scope.node)
     .filter(([, node]) => scope.kind(node) === "number")
     .map(([name]) => name);
-  const iterators = everywhere(frames, (within, node) => within.kind(node) === "iterator").flatMap(
-    ({ before, path }) =>
-      ITERATOR_FIELDS.map((field) => `${path}.${field}`).filter(
-        (each) => before.find(each) !== undefined,
-      ),
+  const iterators = everywhere(frames, ITERATORS).flatMap(({ before, path }) =>
+    ITERATOR_FIELDS.map((field) => `${path}.${field}`).filter(
+      (each) => before.find(each) !== undefined,
+    ),
   );
-  const options = [...new Set([colourBy, ...named, ...iterators])].filter(Boolean);
+  return [...named, ...iterators];
+}
+
+/** Changing a menu is slow, so it lists the choices only while it has the focus. */
+function chooser(state, update, frames) {
+  const { colourBy, choosing } = state;
+  const options = [...new Set(["", colourBy, ...(choosing ? choices(state, frames) : [])])];
   function onchange({ target }) {
     update({ colourBy: target.value });
     target.blur(); // The arrow keys go back to stepping.
@@ -68,9 +75,13 @@ function chooser({ run, step, thread, colourBy }, update, frames) {
     "show ",
     el(
       "select",
-      { onchange, draw: (select) => (select.value = colourBy) },
-      el("option", { value: "" }, "the mask"),
-      options.map((name) => el("option", { value: name }, name)),
+      {
+        onchange,
+        onfocus: () => update({ choosing: true }),
+        onblur: () => update({ choosing: false }),
+        draw: (select) => select.value === colourBy || (select.value = colourBy),
+      },
+      options.map((name) => el("option", { value: name }, name || "the mask")),
     ),
   );
 }
@@ -109,8 +120,7 @@ export function drawLanes(state, update, frames) {
     title(
       "Lanes",
       el("span.muted", null, `${running} of ${run.threads} threads run this`),
-      el("span.spacer"),
-      chooser(state, update, frames),
+      aside(chooser(state, update, frames)),
     ),
     drawGrid({
       rows: range(Math.ceil(run.threads / WARP)).map((warp) => `warp ${warp}`),

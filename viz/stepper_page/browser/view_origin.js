@@ -1,6 +1,6 @@
 // Two panels on where values come from: the chosen value's history, and the next shared read's.
 
-import { code, el, joined, link, note, panel, title } from "stepper/dom.js";
+import { aside, code, el, joined, link, note, panel, title } from "stepper/dom.js";
 import { format, sizeOf } from "stepper/numbers.js";
 import { follow } from "stepper/origin.js";
 import { VERBS, threadName } from "stepper/sentence.js";
@@ -9,9 +9,10 @@ const MAX_HOPS = 12;
 const NO_ROOM = "This page had no room for the addresses that would say.";
 const PAST = { reads: "read", writes: "wrote", updates: "updated" };
 
-/** A link to the moment at which a thread did something. */
-function moment(run, time, thread, update) {
-  const step = run.outsideLibrary(run.stepAt(time));
+/** A link to where a thread does something: the call into the library, unless that is too early. */
+function moment(run, time, thread, update, earliest = 0) {
+  const own = run.stepAt(time);
+  const step = run.outsideLibrary(own) < earliest ? own : run.outsideLibrary(own);
   const { file, line, text } = run.place(step);
   return link(`step ${step}`, () => update({ step, thread }), {
     title: `${file.name}:${line}  ${text}`,
@@ -101,11 +102,7 @@ export function drawOrigin({ run, origin }, update) {
   const shown = hops.slice(0, MAX_HOPS);
   return panel(
     "origin",
-    title(
-      "Where it came from",
-      el("span.spacer"),
-      link("close", () => update({ origin: null })),
-    ),
+    title("Where it came from", aside(link("close", () => update({ origin: null })))),
     el("p", null, code(origin.name)),
     el(
       "ol",
@@ -143,7 +140,7 @@ export function drawNextRead({ run, step, thread }, update) {
       `Thread ${thread} reads `,
       code(name),
       ` (bank ${Math.floor(offset / bankBytes) % banks}) at `,
-      moment(run, time, thread, update),
+      moment(run, time, thread, update, step),
       ".",
     ),
     el(

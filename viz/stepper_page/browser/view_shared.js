@@ -1,7 +1,7 @@
 // Shared memory as the hardware has it: a column for each bank. Words of one request that stand in
 // the same column take a pass each, so a conflict is a stack.
 
-import { colours, el, note, panel, title, toggle, warpColour } from "stepper/dom.js";
+import { aside, colours, el, note, panel, title, toggle, warpColour } from "stepper/dom.js";
 import { around, drawGrid } from "stepper/grid.js";
 import { NOT_KEPT, format, range } from "stepper/numbers.js";
 import { laneOf, warpOf } from "stepper/run.js";
@@ -19,9 +19,12 @@ function drawBuffer(state, part, update) {
   const touches = new Map();
   const faults = new Set();
   inPaintOrder(state, part, (access, thread) => {
-    const word = Math.floor(memory.offset(access, thread) / bankBytes);
-    touches.set(word, { access, thread, span: Math.ceil(access.size / bankBytes) });
-    if (faulty(access, thread)) faults.add(word);
+    const start = Math.floor(memory.offset(access, thread) / bankBytes);
+    const touch = { access, thread };
+    for (let word = start; word < start + access.size / bankBytes; word++) {
+      touches.set(word, touch);
+      if (faulty(access, thread)) faults.add(word);
+    }
   });
   const rowOf = (word) => Math.floor(word / banks);
   const isOwn = ({ access, thread }) => thread === state.thread && part.lit.has(access);
@@ -31,67 +34,53 @@ function drawBuffer(state, part, update) {
   const time = kind === "load" ? first : part.accesses.at(-1).time + 1;
   const words = (window.shape[0] * window.strides[0]) / bankBytes;
 
+  function cellAt(row, column) {
+    const word = rows[row] * banks + column;
+    const offset = word * bankBytes;
+    const touch = touches.get(word);
+    const name = () => `${window.name}[${memory.indices(window, offset).join(", ")}]`;
+    const origin = () => ({ window, offset, time, thread: state.thread, name: name() });
+    const tip = () => {
+      const writer = memory.writer(window, offset, time);
+      const { type } = writer?.access.site ?? {};
+      const held =
+        writer && format(memory.read(window, offset, writer.access.itemsize, time), type);
+      const action = touch?.access.made ? `thread ${touch.thread} ${VERBS[kind]} ` : "";
+      const unknown = writer === null ? NOT_KEPT : "never written";
+      return `${action}${name()}, bank ${column}: ${writer ? `${held}, written by thread ${writer.thread}` : unknown}`;
+    };
+    const writer = showWriters ? memory.writer(window, offset, time) : undefined;
+    const shown = showWriters ? writer : touch;
+    const access = !showWriters && touch?.access;
+    let span = 1;
+    while (access && column + span < banks && touches.get(word + span) === touch) span++;
+    return {
+      row,
+      column,
+      span,
+      word,
+      writer: writer?.thread,
+      fill: shown ? warpColour(run, warpOf(shown.thread)) : word >= 0 && word < words && ink.cell,
+      label: shown && String(laneOf(shown.thread)),
+      hatch: access && !access.made && !access.fault ? 1 : 0,
+      faded: access && !(part.lit.has(access) && warpOf(touch.thread) === warpOf(state.thread)),
+      selected: Boolean(touch && isOwn(touch)),
+      fault: faults.has(word),
+      tip,
+      click: () => update({ ...(access && { thread: touch.thread }), origin: origin() }),
+    };
+  }
   const cells = [];
-  const outlines = [];
-  rows.forEach((key, row) =>
-    range(banks).forEach((column) => {
-      const word = key * banks + column;
-      const offset = word * bankBytes;
-      const touch = touches.get(word);
-      const name = () => `${window.name}[${memory.indices(window, offset).join(", ")}]`;
-      const origin = () => ({ window, offset, time, thread: state.thread, name: name() });
-      const tip = () => {
-        const writer = memory.writer(window, offset, time);
-        const { type } = writer?.access.site ?? {};
-        const held =
-          writer && format(memory.read(window, offset, writer.access.itemsize, time), type);
-        const action = touch?.access.made ? `thread ${touch.thread} ${VERBS[kind]} ` : "";
-        const unknown = writer === null ? NOT_KEPT : "never written";
-        return `${action}${name()}, bank ${column}: ${writer ? `${held}, written by thread ${writer.thread}` : unknown}`;
-      };
-      const writer = showWriters && memory.writer(window, offset, time);
-      const looks = writer
-        ? { fill: warpColour(run, warpOf(writer.thread)), label: String(laneOf(writer.thread)) }
-        : { fill: ink.cell };
-      if (word >= 0 && word < words) {
-        cells.push({
-          row,
-          column,
-          ...looks,
-          word,
-          writer: writer?.thread,
-          tip,
-          click: () => update({ origin: origin() }),
-        });
-      }
-      if (!touch) return;
-      const { access, thread, span } = touch;
-      const mark = {
-        row,
-        column,
-        span,
-        word,
-        thread,
-        tip,
-        selected: isOwn(touch),
-        fault: faults.has(word),
-      };
-      if (showWriters) return outlines.push({ ...mark, click: () => update({ origin: origin() }) });
-      outlines.push({
-        ...mark,
-        fill: warpColour(run, warpOf(thread)),
-        label: String(laneOf(thread)),
-        hatch: access.made || access.fault ? 0 : 1,
-        faded: !part.lit.has(access) || warpOf(thread) !== warpOf(state.thread),
-        click: () => update({ thread, origin: origin() }),
-      });
-    }),
-  );
+  for (const row of rows.keys()) {
+    for (let column = 0; column < banks; column += cells.at(-1).span) {
+      cells.push(cellAt(row, column));
+    }
+  }
   return [
     drawGrid({
       rows: rows.map((key) => String(key * banks)),
       columns: range(banks).map(String),
-      cells: [...cells, ...outlines.filter((cell) => !showWriters || cell.selected || cell.fault)],
+      cells: cells.filter((cell) => cell.fill),
       width: state.width,
       height: 130,
       name: `Accesses to ${window.name}, by bank`,
@@ -110,8 +99,7 @@ export function drawShared(state, update) {
     title(
       "Shared memory",
       when(group, update),
-      el("span.spacer"),
-      toggle("who wrote it", showWriters, () => update({ showWriters: !showWriters })),
+      aside(toggle("who wrote it", showWriters, () => update({ showWriters: !showWriters }))),
     ),
     drawParts(state, parts, "wavefront", update, (part) => drawBuffer(state, part, update)),
     note(

@@ -1,6 +1,6 @@
 // The selected thread's own state: its variables, its tile iterators and its fragments.
 
-import { code, colours, el, link, note, panel, title, warpColour } from "stepper/dom.js";
+import { code, colours, columns, el, link, note, panel, title, warpColour } from "stepper/dom.js";
 import { drawGrid } from "stepper/grid.js";
 import { UNSET, format, range, sizeOf } from "stepper/numbers.js";
 import { laneOf, warpOf } from "stepper/run.js";
@@ -9,13 +9,15 @@ import { everywhere } from "stepper/scope.js";
 const CHARACTER = 6.65; // pixels, in a fragment
 const MAX_CELLS = 64;
 const MAX_FRAGMENTS = 8;
+const CARDED = ["iterator", "bits"]; // kinds of node
+const ARRAYS = ["fragment", "view"];
 
 const change = (before, after) =>
   after !== undefined && after !== before && [" ", el("span.changed", null, `→\u00a0${after}`)];
 
 function variableRows(state, update, { before, after }, entries, prefix = "", depth = 0) {
   const { run, thread, expanded } = state;
-  return entries.map(([name, node]) => {
+  return entries.flatMap(([name, node]) => {
     const path = prefix + name;
     const later = after?.find(path);
     const [kind, operand] = run.nodes[node] ?? [];
@@ -24,30 +26,22 @@ function variableRows(state, update, { before, after }, entries, prefix = "", de
     const open = expanded[path] ?? path === "self";
     const flip = () => update({ expanded: { ...expanded, [path]: !open } });
     const origin = { operand, time: before.time, thread, name: `${path} = ${text}` };
-    const value = el("span", { "data-path": path }, text);
-    return [
-      el(
-        "tr",
-        null,
-        el(
-          "td",
-          null,
-          "  ".repeat(depth),
-          inside.length
-            ? link(`${open ? "▾" : "▸"} ${name}`, flip, { "aria-expanded": open })
-            : `  ${name}`,
-        ),
-        el(
-          "td",
-          null,
-          kind === "number"
-            ? link(value, () => update({ origin }), { title: "Where did this come from?" })
-            : value,
-          change(text, later === undefined ? undefined : after.text(later)),
-        ),
-      ),
-      open && variableRows(state, update, { before, after }, inside, path, depth + 1),
-    ];
+    const label = `${"  ".repeat(depth)}${inside.length ? (open ? "▾" : "▸") : " "} ${name}`;
+    const row = {
+      name: label,
+      label: inside.length ? link(label, flip, { "aria-expanded": open }) : label,
+      value: [
+        kind === "number"
+          ? link(text, () => update({ origin }), {
+              "data-path": path,
+              title: "Where did this come from?",
+            })
+          : el("span", { "data-path": path }, text),
+        change(text, later === undefined ? undefined : after.text(later)),
+      ],
+    };
+    if (!open) return row;
+    return [row, ...variableRows(state, update, { before, after }, inside, path, depth + 1)];
   });
 }
 
@@ -78,7 +72,7 @@ export function drawVariables(state, update, frames) {
           : [", inactive; as at ", link(`step ${resting}`, () => update({ step: resting }))],
       ),
     ),
-    el("table", null, variableRows(state, update, frame, ordered)),
+    columns(variableRows(state, update, frame, ordered)),
   );
 }
 
@@ -91,13 +85,11 @@ function iteratorCard({ before, after, path, node }, inUse) {
   const field = (name) => [before.find(`.${name}`, node), after?.find(`${path}.${name}`)];
   const row = (label, [now, later], show) =>
     now !== undefined &&
-    before.text(now) !== "None" &&
-    el(
-      "tr",
-      null,
-      el("td.muted", null, label),
-      el("td", { "data-field": `${path}.${label}` }, show(now, later)),
-    );
+    before.text(now) !== "None" && {
+      name: label,
+      label: el("span.muted", null, label),
+      value: el("span", { "data-field": `${path}.${label}` }, show(now, later)),
+    };
   const plain = (now, later) => [
     before.text(now).replace(/^Coord/, ""),
     change(before.text(now), later && after.text(later)),
@@ -133,33 +125,24 @@ function iteratorCard({ before, after, path, node }, inUse) {
       own && el("span.mono", null, bitBoxes(before.bits(predicates))),
     );
   }
-  return el(
-    "div.card.in-use",
-    null,
-    name,
-    el(
-      "table",
-      null,
-      isBits
-        ? row("predicates", [node, after?.find(path)], bits)
-        : [
-            row("thread_offset", field("thread_offset"), plain),
-            row("pointer", field("pointer"), plain),
-            row("predicates", field("predicates"), bits),
-            cut && row("columns_left", [left], (now) => `${before.text(now)}: a cut vector`),
-          ],
-    ),
-  );
+  const rows = isBits
+    ? [row("predicates", [node, after?.find(path)], bits)]
+    : [
+        row("thread_offset", field("thread_offset"), plain),
+        row("pointer", field("pointer"), plain),
+        row("predicates", field("predicates"), bits),
+        cut && row("columns_left", [left], (now) => `${before.text(now)}: a cut vector`),
+      ];
+  return el("div.card.in-use", null, name, columns(rows.filter(Boolean)));
 }
 
 export function drawIterators({ run }, update, frames) {
-  const wanted = (scope, node) => ["iterator", "bits"].includes(scope.kind(node));
-  const all = everywhere(frames, wanted);
+  const all = everywhere(frames, CARDED);
   if (!all.length) return panel("iterators");
   // An iterator is in use if the statement that called into the library names it.
   const caller = frames.findLast((frame) => !run.place(frame.before.step).library) ?? frames[0];
   const line = run.place(caller.before.step).text;
-  const nearby = everywhere([caller], wanted).filter(({ path }) => line.includes(path));
+  const nearby = everywhere([caller], CARDED).filter(({ path }) => line.includes(path));
   const used = new Set((nearby.length || all.length > 3 ? nearby : all).map(({ node }) => node));
   const owned = new Set(all.map(({ before, node }) => before.find(".predicates", node)));
   const cards = all
@@ -198,13 +181,12 @@ function fragmentCells(state, update, { before, path, node, resting }) {
     const origin = { window, offset: i * itemsize, time: end, thread, type };
     const onclick = () => update({ origin: { ...origin, name: `${name} = ${text}` } });
     return el(
-      "span",
+      written ? "span.changed" : "span",
       {
         onclick,
         role: "button",
         tabIndex: 0,
         title: `${name}: where did this come from?`,
-        className: written ? "changed" : "",
         "data-cell": name,
       },
       text.padStart(Math.floor(room / across)) + ((i + 1) % across ? "" : "\n"),
@@ -214,7 +196,7 @@ function fragmentCells(state, update, { before, path, node, resting }) {
   return {
     written: cells.some(({ written }) => written),
     element: el(
-      "div.fragment",
+      "div",
       null,
       el("b.mono", null, path),
       el("span.note", null, ` ${about}${length > MAX_CELLS ? `; the first ${MAX_CELLS}` : ""}`),
@@ -256,13 +238,10 @@ function tensorCore({ run, step, thread, sideWidth }, update) {
 }
 
 export function drawFragments(state, update, frames) {
-  const isLocal = (scope, node) =>
-    scope.kind(node) === "fragment" ||
-    (scope.kind(node) === "view" && scope.target(node)?.window.space === "local");
   const windows = new Map();
-  for (const found of everywhere(frames, isLocal)) {
+  for (const found of everywhere(frames, ARRAYS)) {
     const window = windowOf(found.before, found.node);
-    if (window && !windows.has(window)) windows.set(window, found);
+    if (window?.space === "local" && !windows.has(window)) windows.set(window, found);
   }
   const drawn = [...windows.values()]
     .map((found) => fragmentCells(state, update, found))
