@@ -101,7 +101,8 @@ CASES = {
 
 
 def main():
-    print(f"{'':24}threads   steps     MB  make s  open s  seek ms: median   most   first: median    95%")
+    seek = "seek ms: median   most   first: median    95%"
+    print(f"{'':24}threads   steps     MB  make s  open s  {seek}")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for name, make in CASES.items():
             path, tab = Path(folder, "page.html"), browser.new_page(viewport=LAPTOP)

@@ -7,7 +7,7 @@ costs nothing. An operand says what a kernel may assume of it, and can pack a co
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -83,19 +83,22 @@ class Part(NamedTuple):
             reach += stride * (extent - 1)
         return False
 
-    def copy_to(self, target: Array, first: int) -> None:
-        """Copy the matrices into a 3-D array, from index `first` on. Longer rows end in zeros."""
+    def copier(self, target: Array, first: int) -> Callable[[], None]:
+        """What copies the matrices into a 3-D array, from index `first`. Longer rows end in 0."""
         batch, rows, columns = self.shape
         if 0 in self.shape:
-            return
-        if isinstance(target, np.ndarray):
+            return lambda: None
+        if not isinstance(target, np.ndarray):
+            warps = batch * rows * -(-target.shape[2] // COPY_PIECE)
+            configuration = -(-warps * WARP_SIZE // COPY_THREADS), COPY_THREADS
+            return _copy.prepare(configuration, self.refs(), target, first, columns, warps)
+
+        def copy() -> None:
             start, mine = self.pointer.elements(1), target[first : first + batch]
             strides = [stride * start.itemsize for stride in self.strides]
             mine[..., :columns], mine[..., columns:] = as_strided(start, self.shape, strides), 0
-        else:
-            warps = batch * rows * -(-target.shape[2] // COPY_PIECE)
-            blocks = -(-warps * WARP_SIZE // COPY_THREADS)
-            _copy[blocks, COPY_THREADS](self.refs(), target, first, columns, warps)
+
+        return copy
 
 
 @cuda.jit
@@ -137,6 +140,14 @@ class Form(Enum):
     COMPLEX = "a real part and an imaginary one"
 
 
+class Copy(NamedTuple):
+    """Memory that holds a packed operand, and the steps that fill it from the original."""
+
+    arrays: tuple[Array, ...]
+    steps: tuple[Callable[[], None], ...]
+    vector: int  # The rows are padded with zeros to a multiple of this.
+
+
 class Operand(NamedTuple):
     """A batch of matrices. `batch` is None for a lone one, which then serves every index."""
 
@@ -145,7 +156,7 @@ class Operand(NamedTuple):
     parts: Sequence[Part]
     batch: int | None
     flipped: bool = False  # whether it has been transposed
-    is_copy: bool = False
+    copy: Copy | None = None  # if it stands for the caller's
 
     @staticmethod
     def of(name: str, given: Any) -> Operand:
@@ -219,12 +230,13 @@ class Operand(NamedTuple):
 
     def alignment(self, layout: MatrixLayout) -> int:
         """The longest vector, in elements, that suits all the matrices."""
-        return math.gcd(*[part.alignment(layout) for part in self.parts])
+        found = math.gcd(*[part.alignment(layout) for part in self.parts])
+        return math.lcm(found, self.copy.vector) if self.copy else found
 
     def transposed(self) -> Operand:
         """The same memory, with rows and columns exchanged."""
         parts = [part.transposed() for part in self.parts]
-        return Operand(self.name, self.form, parts, self.batch, not self.flipped, self.is_copy)
+        return Operand(self.name, self.form, parts, self.batch, not self.flipped, self.copy)
 
     def has_vectors(self, vector: int) -> bool:
         """Tell whether its rows, or columns, are made of aligned vectors of so many elements."""
@@ -232,19 +244,25 @@ class Operand(NamedTuple):
         return layout is not None and (vector == 1 or self.alignment(layout) % vector == 0)
 
     def packed(self, vector: int = 1) -> Operand:
-        """Copy it to new memory, in its layout if it has one. Zeros complete the last vectors."""
-        turned = self.layout() is COLUMN_MAJOR
+        """Copy it to new memory, in the layout that it is nearest. Zeros end the last vectors."""
+        _, down, across = map(abs, self.parts[0].strides)
+        turned = layout is COLUMN_MAJOR if (layout := self.layout()) else 0 < down < across
         source = self.transposed() if turned else self
         batch, (rows, columns) = 1 if self.batch is None else self.batch, source.shape
-        shape, parts = (batch, rows, columns + -columns % vector), []
-        copies = [empty(shape, self.plane, self.on_device) for _ in range(self.planes)]
-        for i, part in enumerate(source.parts):
-            part.copy_to(*(copies[0], i) if self.form is Form.LISTED else (copies[i], 0))
-        for copy in copies:
-            part = _parts(_array("copy", copy))[0]._replace(shape=(batch, rows, columns))
-            parts.append(part.transposed() if turned else part)
+        shape = batch, rows, columns + -columns % vector
+        arrays = tuple([empty(shape, self.plane, self.on_device) for _ in range(self.planes)])
+        steps = [
+            part.copier(*(arrays[0], i) if self.form is Form.LISTED else (arrays[i], 0))
+            for i, part in enumerate(source.parts)
+        ]
+        for step in steps:
+            step()
+        parts = [
+            _parts(_array("copy", x))[0]._replace(shape=(batch, rows, columns)) for x in arrays
+        ]
+        parts = [part.transposed() if turned else part for part in parts]
         form = Form.STRIDED if self.form is Form.LISTED else self.form
-        return Operand(self.name, form, parts, self.batch, is_copy=True)
+        return Operand(self.name, form, parts, self.batch, copy=Copy(arrays, tuple(steps), vector))
 
     def overlaps(self, other: Operand) -> bool:
         """Tell whether the two may have memory in common, going by their first and last bytes."""

@@ -142,8 +142,9 @@ class Stream:
         self.operands = self.reader.make_fragment(), self.reader.make_fragment()
 
     def readable(self, tile: GemmGlobalTileTraits, k: Number, size: Number) -> Coord:
-        """The bounds of what may be read."""
-        return tile.coord(k, size, 1)
+        """The bounds of what may be read. Rows of whole vectors go on, with zeros, to end one."""
+        d, h, w = tile.coord(k, size, 1)
+        return Coord(d, h, w + -w % tile.access_size if tile.whole_vectors else w)
 
     def open_shared(self, traits: StreamTraits, shared: Pointer) -> None:
         """Make the way into shared memory, and out again."""

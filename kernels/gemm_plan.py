@@ -24,13 +24,14 @@ from simt.tile import GemmShape, MatrixLayout
 from . import gemm_repeats
 from .gemm_choice import Tiling, Types, choose_parts, choose_traits, choose_types, rank_tilings
 from .gemm_epilogue import Convention, Output, reduce_parts
-from .gemm_operands import COLUMN_MAJOR, ROW_MAJOR, Operand, SplitComplex, empty
+from .gemm_operands import COLUMN_MAJOR, ROW_MAJOR, Copy, Operand, SplitComplex, empty
 from .gemm_pipeline import GemmParams, dynamic_shared_bytes, gemm_kernel
 from .gemm_tensor_cores import TensorCoreTraits, tensor_core_kernel
 from .gemm_traits import GemmTraits, Storage
 
 MAX_EXTENT = 2**31 - 2**16  # Rows, columns and k are counted in int32, a tile past the end.
 REDUCE_THREADS = 256
+MIN_REUSE_TO_ALIGN = 1024  # Bytes used this often are worth a copy that can be read in words.
 
 
 class KernelCall(NamedTuple):
@@ -71,7 +72,13 @@ class GemmPlan:
     calls: tuple[KernelCall, ...]
     out: Any
     workspace: Any = None  # split-K's partial products, as (batch * parts, N, M)
-    has_scratch: bool = False  # whether it holds memory of its own: a workspace, or copies
+    copies: tuple[Copy, ...] = ()  # of the operands that were packed
+
+    @property
+    def scratch(self) -> list[Any]:
+        """The arrays that are the plan's own."""
+        arrays = [array for copy in self.copies for array in copy.arrays]
+        return arrays if self.workspace is None else [*arrays, self.workspace]
 
     def run(self) -> Any:
         """Make the launches, and return the result."""
@@ -175,6 +182,8 @@ class _Matrices(NamedTuple):
         """Pack A and B if the kernel cannot read them, and copy what D might overwrite too soon."""
         a, b, c, d = self
         vector = MAX_VECTOR_BYTES // kinds.dtype.itemsize if kinds.tensor_cores else 1
+        if vector == 1 and kinds.dtype.itemsize == 1 and min(d.shape) >= MIN_REUSE_TO_ALIGN:
+            vector = 4
         a, b = (
             x if x.has_vectors(vector) and not x.overlaps(d) else x.packed(vector) for x in (a, b)
         )
@@ -231,9 +240,9 @@ class _Job(NamedTuple):
         params = GemmParams(a.refs(), b.refs(), output, k, parts)
         blocks = -(-m // traits.tile.m), -(-n // traits.tile.n), batch * parts
         calls = (*_cover(blocks, traits, params), *finish)
-        size, scratch = GemmShape(m, n, k), parts > 1 or any(x.is_copy for x in self.matrices)
+        size, copies = GemmShape(m, n, k), tuple([x.copy for x in self.matrices if x.copy])
         return GemmPlan(
-            traits, size, *scalars, blocks, a.flipped, params, calls, out, workspace, scratch
+            traits, size, *scalars, blocks, a.flipped, params, calls, out, workspace, copies
         )
 
 

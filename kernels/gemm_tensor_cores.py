@@ -18,7 +18,6 @@ from typing import Any
 from simt import Number, Pointer, Static, commit_copies, cuda, int32, mma, unroll, wait_copies
 from simt.launch import MAX_SHARED_BYTES
 from simt.tile import (
-    Coord,
     GemmGlobalIteratorAb,
     GemmGlobalTileTraits,
     GemmOperand,
@@ -101,11 +100,6 @@ def await_tile(traits: TensorCoreTraits) -> None:
 
 class AsyncStream(Stream):
     """Brings one operand to this warp, as matrices."""
-
-    def readable(self, tile: GemmGlobalTileTraits, k: Number, size: Number) -> Coord:
-        """Rows go on, with zeros, to the end of a vector."""
-        d, h, w = tile.coord(k, size, 1)
-        return Coord(d, h, w + -w % tile.access_size)
 
     def open_shared(self, traits: StreamTraits, shared: Pointer) -> None:
         """Make the iterators that write and read the ring of stages."""

@@ -49,7 +49,7 @@ class Storage(NamedTuple):
     """What a kernel may assume of a matrix. Only C and D can have no layout, and so any strides.
 
     The address, every stride but the unit one, and the extent along that one are multiples of
-    `alignment` elements.
+    `alignment` elements. A or B may make up that extent with zeros.
     """
 
     layout: MatrixLayout | None = MatrixLayout.COLUMN_MAJOR

@@ -1,5 +1,8 @@
 """`gemm` agrees with numpy, whatever the sizes, strides, types and tiles."""
 
+import os
+import subprocess
+import sys
 import weakref
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -183,7 +186,7 @@ def test_a_repeated_call_on_gpu_arrays_is_planned_once_and_keeps_none_alive(monk
 
     prepared, launched = [], []
     monkeypatch.setattr(gemm_plan.KernelCall, "prepare", prepare)
-    monkeypatch.setattr(gemm_repeats, "_launches", {})
+    monkeypatch.setattr(gemm_repeats, "_repeats", {})
     a, first, second = Foreign(1024), Foreign(2048), Foreign(4096)
     for alpha, out in (1, first), (1, first), (2, first), (1, second), (1, first):
         assert gemm(a, a, alpha=alpha, out=out) is out
@@ -203,6 +206,48 @@ def test_a_repeated_call_sees_new_values(step, split_k):
             left.copy_to_device(scale * a)
             gemm(left[:, ::step], right, out=out, split_k=split_k)
             assert_array_equal(out.copy_to_host(), scale * a[:, ::step] @ b[::step])
+
+
+@pytest.mark.gpu
+def test_kept_scratch_is_bounded_and_not_trusted_after_the_context_is_closed():
+    script = """
+import numpy as np
+from simt import cuda
+from simt.kernels import gemm, gemm_repeats
+
+def multiply(n):
+    a, out = cuda.to_device(np.ones((n, n), "f4")), cuda.device_array((n, n), "f4")
+    for _ in range(2):
+        assert (gemm(a, a, out=out, split_k=2).copy_to_host() == n).all()
+    return sum(each.nbytes for each in gemm_repeats._repeats.values())
+
+gemm_repeats.MAX_KEPT_BYTES = 2**16
+assert [multiply(n) for n in (64, 128, 80)] == [8 * 64**2, 8 * 64**2, 8 * 80**2]
+(repeat,) = gemm_repeats._repeats.values()
+assert repeat.intact
+cuda.close()
+assert not repeat.intact
+multiply(80)
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"SIMT_BACKEND": "cuda"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("layouts", "split_k", "residue"),
+    [("NT", 1, "first"), ("TN", 1, "first"), ("TN", 1, "last"), ("TN", 3, None), ("TN", 4, None)],
+)
+def test_ragged_bytes_that_are_reused_much_are_padded_to_words(
+    backend, monkeypatch, layouts, split_k, residue
+):
+    monkeypatch.setattr(gemm_plan, "MIN_REUSE_TO_ALIGN", 21)
+    a, b, _ = matrices(k=51, dtype=np.int8)
+    ragged = embed(a, layouts[0], start=1), embed(b, layouts[1])
+    plan = plan_gemm(*ragged, split_k=split_k, residue=residue)
+    assert [array.shape[2] % 4 for copy in plan.copies for array in copy.arrays] == [0, 0]
+    assert split_k == 3 or plan.traits.a.alignment == plan.traits.b.alignment == 4
+    assert_array_equal(plan.run(), a.astype(int) @ b)
 
 
 def test_a_tile_past_48_kib_gets_its_shared_memory_from_the_launch(backend):

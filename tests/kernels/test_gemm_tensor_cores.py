@@ -72,9 +72,9 @@ def test_random_floats_are_summed_in_float32():
 
 def test_only_operands_that_are_not_whole_aligned_vectors_are_copied():
     a, b, _ = matrices(9, 16, 24, "float16")
-    assert not plan_gemm(a, b, tensor_cores=True).has_scratch
-    assert plan_gemm(embed(a, start=1, pad=7), b, tensor_cores=True).has_scratch
-    assert plan_gemm(a[:, :23], b[:23], tensor_cores=True).has_scratch
+    assert not plan_gemm(a, b, tensor_cores=True).scratch
+    assert plan_gemm(embed(a, start=1, pad=7), b, tensor_cores=True).scratch
+    assert plan_gemm(a[:, :23], b[:23], tensor_cores=True).scratch
 
 
 def test_long_rows_on_the_device_are_padded_with_zeros(backend):

@@ -129,7 +129,7 @@ def test_what_follows_a_return_is_not_taken_from_the_lines_next_call(visit):
     @cuda.jit(device=True)
     def double(x):
         y = 2 * x
-        return y
+        return y + 1
 
     @cuda.jit
     def kernel(values):
