@@ -26,7 +26,8 @@ LATENCY_SECONDS = 0.4e-6  # of global memory
 LAUNCH_SECONDS = 4e-6
 BYTES_PER_SECOND = 2e12
 
-SMALL_PRODUCTS = 256**3  # Up to here a GPU takes no longer than the call, whatever the tile.
+# Within both of these a GPU takes no longer than the call, whatever the tile.
+SMALL_PRODUCTS, SMALL_K = 256**3, 512
 
 
 class Tiling(NamedTuple):
@@ -46,6 +47,7 @@ def _tilings(*rows: tuple[tuple[int, int, int], tuple[int, int, int], float]) ->
 # blocks. Where a tile is deeper than a thread's share, several warps take turns along K.
 SINGLE = _tilings(
     ((32, 32, 8), (4, 4, 8), 30),
+    ((32, 16, 64), (4, 4, 16), 24),
     ((32, 32, 64), (4, 4, 16), 25),
     ((64, 32, 32), (8, 4, 8), 38),
     ((32, 128, 8), (4, 8, 8), 37),
@@ -72,6 +74,7 @@ COMPLEX = _tilings(
 )
 TENSOR = _tilings(
     ((32, 32, 32), (4, 4, 32), 131),
+    ((32, 16, 256), (4, 4, 64), 90),
     ((32, 32, 128), (4, 8, 32), 150),
     ((128, 32, 64), (4, 8, 64), 217),
     ((32, 128, 64), (4, 8, 64), 286),
@@ -177,7 +180,7 @@ def choose_types(
 @functools.lru_cache(maxsize=1024)
 def rank_tilings(kinds: Types, size: GemmShape, batch: int) -> tuple[Tiling, ...]:
     """List the default tilings, first the one that should finish soonest."""
-    if math.prod(size) * batch <= SMALL_PRODUCTS:
+    if _is_small(size, batch):
         return kinds.tilings
     return tuple(sorted(kinds.tilings, key=lambda tiling: _seconds(kinds, tiling, size, batch)))
 
@@ -193,8 +196,11 @@ def choose_parts(kinds: Types, size: GemmShape, batch: int) -> int:
         reduction = LAUNCH_SECONDS + 2 * workspace_bytes / BYTES_PER_SECOND
         return _seconds(kinds, tiling, part, batch * parts) + (reduction if parts > 1 else 0)
 
-    small = math.prod(size) * batch <= SMALL_PRODUCTS
-    return 1 if small else min((2**power for power in range(9)), key=seconds)
+    return 1 if _is_small(size, batch) else min((2**power for power in range(9)), key=seconds)
+
+
+def _is_small(size: GemmShape, batch: int) -> bool:
+    return math.prod(size) * batch <= SMALL_PRODUCTS and size.k <= SMALL_K
 
 
 def _seconds(kinds: Types, tiling: Tiling, size: GemmShape, batch: int) -> float:

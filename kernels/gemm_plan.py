@@ -31,7 +31,7 @@ from .gemm_traits import GemmTraits, Storage
 
 MAX_EXTENT = 2**31 - 2**16  # Rows, columns and k are counted in int32, a tile past the end.
 REDUCE_THREADS = 256
-MIN_REUSE_TO_ALIGN = 1024  # Bytes used this often are worth a copy that can be read in words.
+MIN_REUSE_TO_ALIGN = 512  # Bytes used this often are worth a copy that can be read in words.
 
 
 class KernelCall(NamedTuple):

@@ -30,7 +30,7 @@ class _Repeat(NamedTuple):
 
     @property
     def intact(self) -> bool:
-        """`cuda.close()` frees all of Numba's memory, and leaves its arrays a dead reference."""
+        """A reset of Numba's context frees its memory, and leaves its arrays a dead reference."""
         try:
             return all(array.gpu_data.size >= 0 for array in self.scratch if array.size)
         except ReferenceError:

@@ -174,6 +174,11 @@ def test_auto_splits_k_only_where_the_tiles_alone_would_leave_a_gpu_idle():
     assert parts(128, 128, 65536) >= 32
 
 
+def test_a_long_k_takes_a_deep_tile_however_few_the_products():
+    a, x = np.empty((4096, 4096), np.float32), np.empty((4096, 1), np.float32)
+    assert plan_gemm(a, x).traits.tile.k > plan_gemm(a[:, :64], x[:64]).traits.tile.k
+
+
 def test_a_repeated_call_on_gpu_arrays_is_planned_once_and_keeps_none_alive(monkeypatch):
     class Foreign:
         def __init__(self, address):
@@ -209,7 +214,7 @@ def test_a_repeated_call_sees_new_values(step, split_k):
 
 
 @pytest.mark.gpu
-def test_kept_scratch_is_bounded_and_not_trusted_after_the_context_is_closed():
+def test_kept_scratch_is_bounded_and_not_trusted_once_the_context_has_freed_it():
     script = """
 import numpy as np
 from simt import cuda
@@ -225,7 +230,7 @@ gemm_repeats.MAX_KEPT_BYTES = 2**16
 assert [multiply(n) for n in (64, 128, 80)] == [8 * 64**2, 8 * 64**2, 8 * 80**2]
 (repeat,) = gemm_repeats._repeats.values()
 assert repeat.intact
-cuda.close()
+cuda.current_context().reset()
 assert not repeat.intact
 multiply(80)
 """
