@@ -261,6 +261,33 @@ def lock_in_shared_memory(a, b, ok):
 
 
 @guilty_of("race")
+def loser_of_a_cas_reads_what_the_winner_prepared(a, b, ok):
+    i = cuda.grid(1)
+    a[i] = 7
+    if ok:
+        cuda.threadfence()
+    winner = cuda.atomic.cas(b, i % 3, 0, i + 1)
+    if winner:
+        b[i] = a[winner - 1]
+
+
+@guilty_of("race")
+def flags_are_read_by_a_cas_that_fails_and_passed_on(a, b, ok):
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    if i < 2:
+        a[i] = 9
+        cuda.threadfence()
+        cuda.atomic.exch(b, i, 1)
+    if t == 5:
+        for flag in range(2 if ok else 1):
+            while cuda.atomic.cas(b, flag, -1, -1) == 0:
+                pass
+    cuda.syncthreads()
+    if t == 40:
+        b[i] = a[0] + a[1]
+
+
+@guilty_of("race")
 def flag_raised_before_the_data(a, b, ok):
     if cuda.grid(1) == 191:
         if ok:

@@ -5,7 +5,7 @@ races          two accesses that nothing orders
   watch        memory as cells, and accesses as marks on them
   shadow       which marks are kept
   clocks       what barriers and `syncwarp` have ordered
-  signals      what fences and atomics have ordered
+  signals      what fences and atomics have ordered, which travels as `news`
   explain      the message
 copies         accesses to the destination of an asynchronous copy
 uninitialized  reads of memory that nothing has written

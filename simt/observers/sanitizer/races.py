@@ -20,9 +20,10 @@ from simt.ir.numerics import Values
 from simt.ir.ops import AtomicOp, WarpOp
 from simt.observers.sanitizer.clocks import teams
 from simt.observers.sanitizer.explain import Race, explain_race
+from simt.observers.sanitizer.news import News
 from simt.observers.sanitizer.report import Report, Tally, line_of
 from simt.observers.sanitizer.shadow import Packing, Rivals
-from simt.observers.sanitizer.signals import News, Signals
+from simt.observers.sanitizer.signals import Signals
 from simt.observers.sanitizer.survey import Kind, Survey
 from simt.observers.sanitizer.watch import Order, Touch, Watch
 from simt.sim.batch import Batch
@@ -99,7 +100,7 @@ class Races(Observer):
     def fenced(self, batch: Batch, fence: ir.Fence, lanes: Lanes) -> None:
         if (order := self._orders[batch]).signals:
             self._now += 1
-            order.signals.fence(lanes.ids.tolist(), fence.scope, order.clocks, self._now)
+            order.signals.fence(lanes.ids, fence.scope, order.clocks, self._now)
 
     def updated(self, batch: Batch, access: Access, old: Values) -> None:
         order, lanes, node, storage = self._orders[batch], access.lanes, access.node, access.storage
@@ -108,10 +109,8 @@ class Races(Observer):
         assert isinstance(node, ir.Atomic)
         places = lanes.pick(storage.cells(node.address.element.dtype, access.index, lanes)[1])
         wrote = lanes.pick(old == access.operands[0] if node.op is AtomicOp.CAS else np.True_)
-        turns = zip(
-            lanes.ids.tolist(), (places * access.size_bytes).tolist(), wrote.tolist(), strict=True
-        )
-        order.signals.atomic(storage, turns, node in self._survey.listening, order.clocks)
+        offsets, listening = places * access.size_bytes, node in self._survey.listening
+        order.signals.atomic(storage, lanes.ids, offsets, wrote, listening, order.clocks)
 
     # Accesses
 

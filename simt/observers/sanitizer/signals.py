@@ -6,15 +6,14 @@
 An atomic *publishes*, in its cell, all that was ordered before the fences that precede it. A later
 atomic on that cell, if its result is used, *learns* all that has been published there.
 
-Passing whole vector clocks along would take quadratic time, so what a thread has learnt is a graph
-of `News`, which is searched only when two accesses conflict, and only as far back as the earlier.
+Threads that wait for a lock fail to take it again and again, and each time learn a little more. So
+a failed attempt is only noted, for all lanes at once, and a thread *catches up* when it moves on.
 """
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,53 +23,12 @@ from numpy.typing import NDArray
 from simt import ir
 from simt.ir import WARP_SIZE
 from simt.observers.sanitizer.clocks import Clocks
+from simt.observers.sanitizer.news import News, Search, join
 from simt.sim.batch import Batch
 from simt.sim.lanes import Indices
 from simt.sim.memory import Storage
 
 MAX_KEPT_SEARCHES = 8
-
-
-@dataclass(eq=False, slots=True)
-class News:
-    """Some entries of a vector clock, plus all those of its sources. None is later than `time`."""
-
-    time: int
-    entries: Mapping[int, int]  # by a thread's number in the grid, or `~number` for a whole block
-    sources: tuple[News, ...]
-    cell: Hashable = None  # If set, it includes all that was published there earlier.
-
-
-def _join(parts: Iterable[News | None]) -> News | None:
-    sources = tuple({part: None for part in parts if part})
-    if len(sources) < 2:
-        return sources[0] if sources else None
-    return News(max(source.time for source in sources), {}, sources)
-
-
-class _Search:
-    """A vector clock, gathered from a graph of news, latest first."""
-
-    def __init__(self) -> None:
-        self._clock: dict[int, int] = {}
-        self._seen: set[News] = set()
-        self._pending: list[tuple[int, int, News]] = []
-
-    def include(self, news: News) -> None:
-        """Add some news to what is to be searched."""
-        if news not in self._seen:
-            self._seen.add(news)
-            heapq.heappush(self._pending, (-news.time, id(news), news))
-
-    def entries(self, keys: Indices, since: int) -> NDArray[np.int64]:
-        """Look up entries. Those that are no later than `since` may come out as 0."""
-        while self._pending and -self._pending[0][0] > since:
-            news = heapq.heappop(self._pending)[2]
-            for key, time in news.entries.items():
-                self._clock[key] = max(time, self._clock.get(key, 0))
-            for source in news.sources:
-                self.include(source)
-        return np.array([self._clock.get(key, 0) for key in keys.tolist()])
 
 
 @dataclass(eq=False, slots=True)
@@ -89,24 +47,40 @@ class _Fences(NamedTuple):
     settled: dict[int, Fence]
 
 
+class _Overheard(NamedTuple):
+    """For each thread, the offset of a failed attempt or else -1, and the news that was there."""
+
+    offsets: Indices
+    news: NDArray[np.object_]
+
+
 class Signals:
     """The fences of one batch's threads, and what each thread has learnt."""
 
     def __init__(self, batch: Batch, published: dict[Hashable, News], scopes: list[str]) -> None:
         self._threads, self._first = batch.threads, batch.first_block * batch.threads
+        self._blocks = batch.table.shape[0]
         self._published = published  # by cell, for the whole launch
         self._published_in_blocks: dict[Hashable, News] = {}
         self._meetings = 0
         self._fences = {scope: _Fences({}, {}) for scope in scopes}
         self._unsettled: set[int] = set()
         self._sent: dict[tuple[str, int], Hashable] = {}
-        self._searches: dict[News, _Search] = {}
-        self.learnt: dict[int, News] = {}
+        self._searches: dict[News, Search] = {}
+        self._learnt: dict[int, News] = {}
         self._unshared: set[int] = set()  # the threads that have learnt something since a barrier
+        self._overheard: dict[Storage, _Overheard] = {}
 
-    def fence(self, ids: list[int], scope: str, clocks: Clocks, now: int) -> None:
+    @property
+    def informed(self) -> bool:
+        """Whether any thread may have learnt anything."""
+        return bool(self._learnt or self._overheard)
+
+    def fence(self, threads: Indices, scope: str, clocks: Clocks, now: int) -> None:
         """Threads pass a fence. One for the device also serves for the block."""
-        fence = Fence(now, clocks, {i: self.learnt[i] for i in self.learnt.keys() & ids})
+        self._catch_up(threads)
+        ids = threads.tolist()
+        fence = Fence(now, clocks, {i: self._learnt[i] for i in self._learnt.keys() & ids})
         for reach, fences in self._fences.items():
             if reach == "block" or scope != "block":
                 fences.latest.update(dict.fromkeys(ids, fence))
@@ -115,6 +89,9 @@ class Signals:
     def barrier(self, passing: NDArray[np.bool_] | None) -> None:
         """Some blocks, or all, pass a barrier, where their threads pool what they have learnt."""
         size = self._threads
+        for at, _ in self._overheard.values():
+            behind = np.flatnonzero(at >= 0)
+            self._catch_up(behind if passing is None else behind[passing[behind // size]])
         self._settle({i for i in self._unsettled if passing is None or passing[i // size]})
         for block in {i // size for i in self._unshared}:
             if passing is None or passing[block]:
@@ -123,6 +100,7 @@ class Signals:
 
     def syncwarp(self, ids: Indices, teams: Indices) -> None:
         """Likewise for teams of lanes."""
+        self._catch_up(ids)
         self._settle(self._unsettled.intersection(ids.tolist() if self._unsettled else ()))
         if self._unshared:
             members = defaultdict(list)
@@ -138,27 +116,49 @@ class Signals:
         self._meetings += 1
 
     def _pool(self, ids: Iterable[int]) -> None:
-        if news := _join(map(self.learnt.get, ids)):
-            self.learnt.update(dict.fromkeys(ids, news))
+        if news := join(map(self._learnt.get, ids)):
+            self._learnt.update(dict.fromkeys(ids, news))
 
     def atomic(
+        self,
+        storage: Storage,
+        ids: Indices,
+        offsets: Indices,
+        wrote: NDArray[np.bool_],
+        listening: bool,
+        clocks: Clocks,
+    ) -> None:
+        """Threads take turns at an atomic, each at its offset in bytes. A `cas` may not write."""
+        end = len(ids) - int(wrote[::-1].argmax()) if wrote.any() else 0
+        self._catch_up(ids[:end])
+        turns = zip(*(each[:end].tolist() for each in (ids, offsets, wrote)), strict=True)
+        self._take_turns(storage, turns, listening, clocks)
+        if listening and end < len(ids):
+            self._overhear(storage, ids[end:], offsets[end:])
+
+    def _cell(
+        self, scope: str, storage: Storage, offset: int, block: int
+    ) -> tuple[dict[Hashable, News], Hashable]:
+        """Where a block's threads publish what fences of this scope have ordered."""
+        if scope == "device" and storage.space is ir.Space.GLOBAL:
+            return self._published, (storage, offset)
+        return self._published_in_blocks, (storage, offset, self._first, block)
+
+    def _take_turns(
         self,
         storage: Storage,
         turns: Iterable[tuple[int, int, bool]],
         listening: bool,
         clocks: Clocks,
     ) -> None:
-        """Threads take turns at an atomic. Each comes with its offset, and whether it wrote."""
         relayed: dict[Hashable, News | None] = {}
         for i, offset, wrote in turns:
             block = i // self._threads
             for scope, fences in self._fences.items():
-                far = scope == "device" and storage.space is ir.Space.GLOBAL
-                published = self._published if far else self._published_in_blocks
-                cell = (storage, offset) if far else (storage, offset, self._first, block)
+                published, cell = self._cell(scope, storage, offset, block)
                 before = published.get(cell)
-                if listening and before and (known := self.learnt.get(i)) is not before:
-                    self._learn(i, known, before)
+                if listening:
+                    self._learn(i, before)
                 state = cell, fences.latest.get(i), self._meetings
                 if not (wrote and fences.latest) or self._sent.get((scope, i)) == state:
                     continue  # Polling must not pile up copies of the same news.
@@ -170,12 +170,36 @@ class Signals:
                     sources = tuple(filter(None, (before, own, relayed[team])))
                     published[cell] = News(max(s.time for s in sources), {}, sources, cell)
 
-    def _learn(self, i: int, known: News | None, news: News) -> None:
+    def _overhear(self, storage: Storage, ids: Indices, offsets: Indices) -> None:
+        """Note what is published where these threads read. It includes what was there before."""
+        size = self._blocks * self._threads
+        if storage not in self._overheard:
+            self._overheard[storage] = _Overheard(np.full(size, -1), np.empty(size, object))
+        at, news = self._overheard[storage]
+        self._catch_up(ids[at[ids] != offsets])
+        places, which = np.unique(offsets * size + ids // self._threads, return_inverse=True)
+        found = np.empty(len(places), object)
+        for k, place in enumerate(places.tolist()):
+            cells = (self._cell(scope, storage, *divmod(place, size)) for scope in self._fences)
+            found[k] = [published.get(cell) for published, cell in cells]
+        at[ids], news[ids] = offsets, found[which]
+
+    def _catch_up(self, ids: Indices) -> None:
+        for at, news in self._overheard.values():
+            behind = ids[at[ids] >= 0]
+            at[behind] = -1
+            for i in behind.tolist():
+                for each in news[i]:
+                    self._learn(i, each)
+
+    def _learn(self, i: int, news: News | None) -> None:
+        if news is None or (known := self._learnt.get(i)) is news:
+            return
         if known and known.cell != news.cell:
             others = [known] if known.cell is not None else known.sources
             kept = [source for source in others if source.cell != news.cell]
-            news = _join([*kept, news]) or news
-        self.learnt[i] = news
+            news = join([*kept, news]) or news
+        self._learnt[i] = news
         self._unshared.add(i)
 
     def _relayed(self, i: int, settled: dict[int, Fence], clocks: Clocks) -> News | None:
@@ -188,7 +212,7 @@ class Signals:
         for mate, time in enumerate(clocks.entry(np.array([i]), mates).tolist(), start):
             if (fence := settled.get(mate)) and fence.time < time:
                 by_fence[fence].append(mate)
-        return _join(self._news(fence, ids) for fence, ids in by_fence.items())
+        return join(self._news(fence, ids) for fence, ids in by_fence.items())
 
     def _news(self, fence: Fence, ids: list[int]) -> News:
         """The joint vector clock, at a fence, of some threads of one block."""
@@ -207,9 +231,10 @@ class Signals:
 
     def orders(self, ids: Indices, others: Indices, times: NDArray[Any]) -> NDArray[np.bool_]:
         """Whether threads have learnt of others' accesses, numbering from the batch's first."""
+        self._catch_up(ids)
         ordered, askers = np.zeros(len(ids), bool), defaultdict(list)
         for place, i in enumerate(ids.tolist()):
-            askers[self.learnt.get(i)].append(place)
+            askers[self._learnt.get(i)].append(place)
         for news, places in askers.items():
             if news:
                 search, then = self._search(news), times[places]
@@ -218,10 +243,10 @@ class Signals:
                 ordered[places] = then < np.maximum(search.entries(threads, since), by_block)
         return ordered
 
-    def _search(self, news: News) -> _Search:
+    def _search(self, news: News) -> Search:
         """Carry on with a recent search of this news, or of some that it includes."""
         recent = self._searches
-        search = next((recent.pop(x) for x in (news, *news.sources) if x in recent), _Search())
+        search = next((recent.pop(x) for x in (news, *news.sources) if x in recent), Search())
         search.include(news)
         if len(recent) >= MAX_KEPT_SEARCHES:
             del recent[next(iter(recent))]

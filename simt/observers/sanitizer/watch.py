@@ -34,7 +34,7 @@ class Order:
 
     def first_block_of(self, lanes: Lanes) -> Lanes | None:
         """The first block's share of some lanes, if it can speak for all the others."""
-        alike = self.clocks.same_in_every_block and not (self.signals and self.signals.learnt)
+        alike = self.clocks.same_in_every_block and not (self.signals and self.signals.informed)
         if not (alike and lanes.same_in_every_block):
             return None
         return self._one_block if lanes.mask is None else self._one_block.where(lanes.mask)
@@ -49,7 +49,7 @@ class Order:
             other, thread = (packing.thread(marks) - self.first_thread for marks in (old, new))
             time = packing.time(old)
             loose = time >= self.clocks.entry(thread, other)
-            if self.signals and self.signals.learnt:
+            if self.signals and self.signals.informed:
                 loose[loose] = ~self.signals.orders(thread[loose], other[loose], time[loose])
             at = at[loose]
         return at
