@@ -20,7 +20,9 @@ from simt.frontend.values import UNSET, Closure, Frame, Instance, Value, is_numb
 from simt.ir import ops
 from simt.ir.types import int64
 from simt.language import promotion
+from simt.language.intrinsics import dp4a
 from simt.language.sequences import unpack
+from simt.language.tensor_cores import mma
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add",
@@ -183,8 +185,14 @@ class Expressions(Calls):
             items += self.items(self.visit(node.value)) if starred else [self.visit(node)]  # type: ignore[attr-defined]
         return tuple(items)
 
-    def visit_Call(self, node: ast.Call) -> Value:
+    def visit_Call(self, node: ast.Call, discarded: bool = False) -> Value:
         function, args = self.visit(node.func), self._spread(node.args)
+        if discarded and (function is mma or function is dp4a):
+            name = ast.unparse(node.func)
+            raise CompileError(
+                f"`{name}` returns its sums and changes nothing, and here they are thrown away",
+                f"write `c = {name}(a, b, c)`.",
+            )
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.visit(keyword.value)

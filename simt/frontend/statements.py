@@ -128,8 +128,9 @@ class Translator(Expressions):
             self.node = outer
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        value = self.visit(node.value)
-        if isinstance(node.value, ast.Name | ast.Attribute) and callable(value):
+        if isinstance(node.value, ast.Call):
+            self.visit_Call(node.value, discarded=True)
+        elif callable(self.visit(node.value)) and isinstance(node.value, ast.Name | ast.Attribute):
             name = ast.unparse(node.value)
             raise CompileError(f"`{name}` is named here, but not called", f"write `{name}()`.")
 

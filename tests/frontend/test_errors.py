@@ -50,6 +50,8 @@ def load(tmp_path, body, newline="\n", encoding="utf-8"):
         ("x = cuda.threadIdx.w  # here", "no attribute `w`"),
         ("x = cuda.threadIdx * 2  # here", "not defined for"),
         ("cuda.syncthreads  # here", "write `cuda.syncthreads()`"),
+        ("simt.dp4a(n, n, n)  # here", "write `c = simt.dp4a(a, b, c)`"),
+        ("simt.mma((n,) * 4, (n, n), (0,) * 4)  # here", "they are thrown away"),
         ("i = threadIdx.x  # here", "write `cuda.threadIdx`"),
         ("i = cuda.threadidx.x  # here", "did you mean `threadIdx`"),
         ("a[cuda.threadIdx] = 1  # here", "add `.x`"),
