@@ -170,6 +170,18 @@ def test_each_packed_element_is_followed_back_to_its_own_global_cell(visit, dtyp
     assert len(cells) == 16
 
 
+def test_the_line_and_a_values_origin_stay_in_sight_as_the_window_changes(visit):
+    tab = visit(traced("float32")[0])
+    for width in 1800, 900:
+        tab.set_viewport_size({"width": width, "height": 768})
+        tab.wait_for_function("(width) => innerWidth === width", arg=width)
+        tab.evaluate("() => new Promise(requestAnimationFrame)")
+        assert "self.source.load" in tab.inner_text(".line.now")
+    tab.eval_on_selector("#global canvas", "(c) => c.cells.find((cell) => cell.made).click()")
+    box = tab.locator("#origin").bounding_box()
+    assert box["y"] + box["height"] <= 768
+
+
 def test_a_page_opens_past_the_loads_of_a_batchs_pointers(visit):
     a = np.ones((8, 8), np.float32)
     with simt.trace() as trace:

@@ -111,6 +111,39 @@ def test_a_race_opens_at_its_step_with_both_threads_marked(visit):
     assert tab.input_value("#thread-number") == str(writer)
 
 
+SELECTED_TIPS = "(c) => c.cells.filter((cell) => cell.selected).map((cell) => cell.tip())"
+
+
+@pytest.mark.parametrize(("dtype", "banks"), [("i1", [3]), ("f2", [7]), ("f8", [30, 31])])
+def test_a_shared_word_speaks_of_the_element_that_the_lane_touches(visit, dtype, banks):
+    @cuda.jit
+    def kernel(values):
+        tile, t = cuda.shared.array(24, values.dtype), cuda.threadIdx.x
+        tile[3 * t] = values[t]
+
+    with simt.trace() as trace:
+        kernel[1, 8](np.arange(10, 18).astype(dtype))
+    tab = visit(trace, "step=1&thread=5")
+    tab.locator("#shared .aside button").click()
+    assert tab.eval_on_selector("#shared canvas", SELECTED_TIPS) == [
+        f"thread 5 writes tile[15], bank {bank}: 15, written by thread 5" for bank in banks
+    ]
+
+
+def test_every_lane_past_the_end_of_a_shared_array_is_marked(visit):
+    @cuda.jit
+    def kernel():
+        tile = cuda.shared.array(60, float32)
+        tile[cuda.threadIdx.x] = 1
+
+    with pytest.raises(simt.KernelFault), simt.trace() as trace:
+        kernel[1, 64]()
+    tab, marked = visit(trace), "(c) => c.cells.filter((x) => x.fault).map((x) => x.word)"
+    for _ in range(2):
+        assert tab.eval_on_selector("#shared canvas", marked) == [60, 61, 62, 63]
+        tab.locator("#shared .aside button").click()
+
+
 def test_a_value_is_followed_through_a_shuffle(visit):
     @cuda.jit
     def kernel(values):
@@ -206,6 +239,9 @@ def test_each_launch_can_be_chosen(visit):
     tab = visit(trace)
     tab.get_by_label("launch").select_option("1")
     tab.get_by_text("64 of 64 threads").wait_for()
+    tab.get_by_label("launch").press("End")
+    tab.get_by_label("launch").press("ArrowLeft")
+    assert (tab.get_by_label("launch").input_value(), tab.input_value("#step-number")) == ("1", "1")
 
 
 def test_a_long_trace_is_thinned_to_under_five_megabytes_and_says_so(visit, tmp_path):

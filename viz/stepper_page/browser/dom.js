@@ -3,6 +3,8 @@
 
 import { remembered } from "stepper/numbers.js";
 
+const MAX_NAME = 22; // characters; the value of a longer one goes on the next line
+
 const parse = remembered((selector) => {
   const [tag, ...classes] = selector.split(".");
   return { tag, className: classes.join(" ") };
@@ -109,12 +111,13 @@ export const legend = (entries) =>
 
 /** Names and values in two columns of text, which lay out faster than a table. */
 export function columns(rows) {
-  const width = Math.max(...rows.map(({ name }) => name.length)) + 1;
+  const lengths = rows.map(({ name }) => name.length);
+  const width = Math.max(0, ...lengths.filter((length) => length <= MAX_NAME)) + 1;
   return el(
     "div.columns.mono",
     { style: `padding-left: ${width}ch; text-indent: -${width}ch` },
     rows.map(({ name, label = name, value }) =>
-      el("div", null, label, " ".repeat(width - name.length), value),
+      el("div", null, label, name.length < width ? " ".repeat(width - name.length) : "\n", value),
     ),
   );
 }

@@ -62,6 +62,7 @@ export function drawGrid(grid) {
     paintLines(context, ruler, grid);
     paintOutlines(context, ruler, grid);
     const under = (event) => grid.cells.findLast((cell) => ruler.contains(cell, event));
+    canvas.removeAttribute("title");
     canvas.onclick = (event) => under(event)?.click?.();
     canvas.onmousemove = (event) => (canvas.title = under(event)?.tip?.() ?? "");
     Object.assign(canvas, { cells: grid.cells, box: (cell) => ruler.box(cell) });

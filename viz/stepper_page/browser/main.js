@@ -69,6 +69,7 @@ function update(changes) {
     drawTimeline(state);
   }
   draw();
+  if (changes.origin) document.getElementById("origin").scrollIntoView({ block: "nearest" });
   clearTimeout(remembering);
   remembering = setTimeout(remember, 150);
 }
@@ -182,7 +183,8 @@ function onKey(event) {
     event.metaKey ||
     event.altKey ||
     help.open ||
-    event.target.matches("select, [type=number]")
+    event.target.matches("[type=number]") ||
+    (event.target.matches("select") && ["ArrowUp", "ArrowDown"].includes(event.key))
   ) {
     return;
   }
@@ -194,7 +196,16 @@ function onKey(event) {
   const changes = keyChanges(event);
   if (!changes) return;
   event.preventDefault();
+  event.target.closest("select")?.blur();
   update(changes);
+}
+
+/** After a choice with the pointer, ↑ and ↓ go back to picking threads. */
+function releaseMenus() {
+  let pointing = false;
+  addEventListener("pointerdown", () => (pointing = true));
+  addEventListener("keydown", () => (pointing = false));
+  addEventListener("change", ({ target }) => pointing && target.closest("select")?.blur());
 }
 
 /** In a notebook, the frame is as tall as the page has yet been, so stepping does not shake it. */
@@ -216,6 +227,7 @@ function fitFrame() {
 
 await openFromAddress();
 if (framed) fitFrame();
+releaseMenus();
 addEventListener("keydown", onKey);
 addEventListener("hashchange", openFromAddress);
 addEventListener("resize", () => update(measure()));

@@ -4,6 +4,9 @@ import { NOT_KEPT, append, bisect, format, range, sizeOf } from "stepper/numbers
 
 const WORD = 4;
 
+/** Whether some indices name an element of an array. */
+export const inside = ({ shape }, at) => at.every((index, i) => index >= 0 && index < shape[i]);
+
 /**
  * @typedef {object} Access
  * @property {number} time
@@ -136,6 +139,11 @@ export class Memory {
     return this.indices(access.window, this.offset(access, thread) - access.window.origin);
   }
 
+  /** Whether a thread is one of those that made an access fault, by leaving the array. */
+  strays(access, thread) {
+    return Boolean(access.fault) && !inside(access.window, this.position(access, thread));
+  }
+
   /** Where a byte lies in a buffer that the kernel declared, or in a plain 1-D array. */
   indices({ strides }, offset) {
     return strides.map((stride, axis) =>
@@ -172,11 +180,11 @@ export class Memory {
   }
 
   /**
-   * Who last wrote a byte before this time.
+   * Who last wrote a byte, or any of several in one word, before this time.
    * @returns {{access: Access, thread: number} | null | undefined} null if that is not known, and
    *   undefined if nobody did
    */
-  writer(window, offset, time, owner) {
+  writer(window, offset, time, owner, size = 1) {
     const unplaced = this.unplacedStores.get(window.memory) ?? [];
     const doubt = unplaced[bisect(unplaced, (store) => store.time < time) - 1];
     const stores = this.stores.get(window.memory)?.get(Math.floor(offset / WORD)) ?? [];
@@ -186,7 +194,7 @@ export class Memory {
       const threads = window.space === "local" ? [owner] : this.vectors.members(access.mask);
       const thread = threads.findLast((each) => {
         const distance = offset - this.offset(access, each);
-        return distance >= 0 && distance < access.size && this.has(access, each);
+        return distance > -size && distance < access.size && this.has(access, each);
       });
       if (thread !== undefined) return { access, thread };
     }

@@ -151,6 +151,16 @@ function assignments({ run, step, thread }) {
     });
 }
 
+/** Of the functions that a step calls, the one that takes the most steps. */
+function mainCallee(run, step) {
+  const steps = new Map();
+  for (let inner = step + 1; inner < run.ends[step]; inner = run.ends[inner]) {
+    const { name } = run.place(inner);
+    steps.set(name, (steps.get(name) ?? 0) + run.ends[inner] - inner);
+  }
+  return [...steps].reduce((most, each) => (each[1] > most[1] ? each : most))[0];
+}
+
 function active(state, update) {
   const { run, step, thread } = state;
   const { memory } = run;
@@ -167,11 +177,7 @@ function active(state, update) {
   if (run.barriers.includes(step)) {
     return ` waits at this barrier for the block's other threads. Past it, each sees what the others wrote before it.`;
   }
-  const calls = steps > 0 && [
-    " calls ",
-    code(run.place(step + 1).name),
-    ` (${count(steps, "step")})`,
-  ];
+  const calls = steps > 0 && [" calls ", code(mainCallee(run, step)), ` (${count(steps, "step")})`];
   if (calls && new Set(own.map((access) => run.outsideLibrary(access.step))).size > 1) {
     return [
       calls,

@@ -194,10 +194,10 @@ export function drawCode(state, update) {
     ),
     listing !== "Source" && el("p.note.mono", null, text, shown.empty && "  (compiles to nothing)"),
   );
-  const { lines, tops, focus, height } = shown;
+  const { tops, focus, height } = shown;
   sizer.style.height = `${tops.at(-1)}px`;
   const inSight = tops[focus] >= top + ROW && tops[focus + 1] < top + height - 4 * ROW;
-  const stays = focus < 0 || (lines === previous.lines && (inSight || focus === previous.focus));
+  const stays = focus < 0 || (tops === previous.tops && (inSight || focus === previous.focus));
   const wanted = stays ? top : tops[focus] - Math.floor(height / 3 / ROW) * ROW;
   paint(Math.max(0, Math.min(wanted, tops.at(-1) - height)));
   // Scrolling forces a layout, so it waits until every panel has been drawn.

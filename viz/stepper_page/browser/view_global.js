@@ -3,6 +3,7 @@
 
 import { colours, el, legend, note, panel, surface, title, warpColour } from "stepper/dom.js";
 import { around, drawGrid } from "stepper/grid.js";
+import { inside } from "stepper/memory.js";
 import { range, sizeOf } from "stepper/numbers.js";
 import { laneOf, warpOf } from "stepper/run.js";
 import { VERBS } from "stepper/sentence.js";
@@ -78,8 +79,6 @@ function inset({ shape, name }, axis, touches) {
   });
 }
 
-const inside = ({ shape }, at) => at.every((index, i) => index >= 0 && index < shape[i]);
-
 /** The array's own elements in the picture, and the lines at its edge and its sectors. */
 function backdrop(run, window, place, { rows, columns, sectors }) {
   const { name, shape, strides, origin } = window;
@@ -135,7 +134,7 @@ function accessCell(state, update, { access, thread, at }, part) {
     hatch: access.made || access.fault ? 0 : 1,
     faded: !lit,
     selected: thread === state.thread && lit,
-    fault: access.fault && !inside(access.window, at),
+    fault: memory.strays(access, thread),
     tip: () =>
       access.made
         ? `thread ${thread} ${VERBS[access.kind]} ${name()} = ${memory.valueText(access, thread)}`
@@ -169,8 +168,11 @@ function survey(state, part, place) {
     found.get(touch.row).telling ||= access.made || access.fault || thread === state.thread;
     if (access.made && part.lit.has(access)) sectors.add(touch.sector);
   });
-  const own =
-    touches.find((each) => each.thread === state.thread && part.lit.has(each.access)) ?? touches[0];
+  // Skipped accesses come first. Those of another step are less telling than any that was made.
+  const mine = touches.filter((each) => each.thread === state.thread && part.lit.has(each.access));
+  const own = part.current
+    ? (mine[0] ?? touches[0])
+    : (mine.find((each) => each.access.made) ?? touches.at(-1));
   const all = [...found.values()].sort((a, b) => a.key - b.key);
   const dropped = new Set(all.filter((row) => !row.telling).slice(MAX_SKIPPED_ROWS));
   const worthwhile = all.filter((row) => !dropped.has(row));

@@ -64,11 +64,7 @@ function choices({ run, step, thread }, frames) {
 /** Changing a menu is slow, so it lists the choices only while it has the focus. */
 function chooser(state, update, frames) {
   const { colourBy, choosing } = state;
-  const options = [...new Set(["", colourBy, ...(choosing ? choices(state, frames) : [])])];
-  function onchange({ target }) {
-    update({ colourBy: target.value });
-    target.blur(); // The arrow keys go back to stepping.
-  }
+  const options = [...new Set(["", ...(choosing ? choices(state, frames) : []), colourBy])];
   return el(
     "label.note",
     null,
@@ -76,7 +72,7 @@ function chooser(state, update, frames) {
     el(
       "select",
       {
-        onchange,
+        onchange: ({ target }) => update({ colourBy: target.value }),
         onfocus: () => update({ choosing: true }),
         onblur: () => update({ choosing: false }),
         draw: (select) => select.value === colourBy || (select.value = colourBy),

@@ -28,6 +28,7 @@ export function requests({ run, step, request }, space) {
       : inner.filter((access) => accesses.includes(access));
     return {
       accesses,
+      current,
       maxRows: current ? MAX_ROWS : MAX_FADED_ROWS,
       lit: new Set(focus.length ? focus.flatMap((a) => [a, ...a.partners]) : accesses),
     };

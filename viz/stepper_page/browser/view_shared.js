@@ -3,11 +3,22 @@
 
 import { aside, colours, el, note, panel, title, toggle, warpColour } from "stepper/dom.js";
 import { around, drawGrid } from "stepper/grid.js";
-import { NOT_KEPT, format, range } from "stepper/numbers.js";
+import { NOT_KEPT, format, range, sizeOf } from "stepper/numbers.js";
 import { laneOf, warpOf } from "stepper/run.js";
 import { VERBS } from "stepper/sentence.js";
 import { marksAt } from "stepper/moves.js";
 import { drawParts, faultTest, inPaintOrder, requests, when } from "stepper/view_requests.js";
+
+/** The element that a word stands for: the one that a lane touches, or else the last one written. */
+function elementIn({ memory, hardware }, window, word, time, touch) {
+  const start = word * hardware.bankBytes;
+  const latest = !touch && memory.writer(window, start, time, undefined, hardware.bankBytes);
+  const { access, thread } = touch ?? latest ?? {};
+  if (!access) return { offset: start, writer: latest };
+  const own = memory.offset(access, thread);
+  const offset = Math.max(own, start - ((start - own) % access.itemsize));
+  return { offset, type: access.site.type, writer: latest || memory.writer(window, offset, time) };
+}
 
 function drawBuffer(state, part, update) {
   const { run, showWriters } = state;
@@ -23,7 +34,7 @@ function drawBuffer(state, part, update) {
     const touch = { access, thread };
     for (let word = start; word < start + access.size / bankBytes; word++) {
       touches.set(word, touch);
-      if (faulty(access, thread)) faults.add(word);
+      if (faulty(access, thread) || memory.strays(access, thread)) faults.add(word);
     }
   });
   const rowOf = (word) => Math.floor(word / banks);
@@ -36,20 +47,21 @@ function drawBuffer(state, part, update) {
 
   function cellAt(row, column) {
     const word = rows[row] * banks + column;
-    const offset = word * bankBytes;
     const touch = touches.get(word);
-    const name = () => `${window.name}[${memory.indices(window, offset).join(", ")}]`;
-    const origin = () => ({ window, offset, time, thread: state.thread, name: name() });
-    const tip = () => {
-      const writer = memory.writer(window, offset, time);
-      const { type } = writer?.access.site ?? {};
-      const held =
-        writer && format(memory.read(window, offset, writer.access.itemsize, time), type);
+    const element = () => elementIn(run, window, word, time, touch);
+    const name = (offset) => `${window.name}[${memory.indices(window, offset).join(", ")}]`;
+    function origin() {
+      const { offset, type } = element();
+      return { window, offset, type, time, thread: state.thread, name: name(offset) };
+    }
+    function tip() {
+      const { offset, type, writer } = element();
+      const held = writer && format(memory.read(window, offset, sizeOf(type), time), type);
       const action = touch?.access.made ? `thread ${touch.thread} ${VERBS[kind]} ` : "";
       const unknown = writer === null ? NOT_KEPT : "never written";
-      return `${action}${name()}, bank ${column}: ${writer ? `${held}, written by thread ${writer.thread}` : unknown}`;
-    };
-    const writer = showWriters ? memory.writer(window, offset, time) : undefined;
+      return `${action}${name(offset)}, bank ${column}: ${writer ? `${held}, written by thread ${writer.thread}` : unknown}`;
+    }
+    const writer = showWriters ? element().writer : undefined;
     const shown = showWriters ? writer : touch;
     const access = !showWriters && touch?.access;
     let span = 1;
@@ -80,7 +92,7 @@ function drawBuffer(state, part, update) {
     drawGrid({
       rows: rows.map((key) => String(key * banks)),
       columns: range(banks).map(String),
-      cells: cells.filter((cell) => cell.fill),
+      cells: cells.filter((cell) => cell.fill || cell.fault || cell.selected),
       width: state.width,
       height: 130,
       name: `Accesses to ${window.name}, by bank`,

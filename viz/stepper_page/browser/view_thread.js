@@ -26,10 +26,11 @@ function variableRows(state, update, { before, after }, entries, prefix = "", de
     const open = expanded[path] ?? path === "self";
     const flip = () => update({ expanded: { ...expanded, [path]: !open } });
     const origin = { operand, time: before.time, thread, name: `${path} = ${text}` };
-    const label = `${"  ".repeat(depth)}${inside.length ? (open ? "▾" : "▸") : " "} ${name}`;
+    const indent = "\u00a0".repeat(2 * depth);
+    const label = `${inside.length ? (open ? "▾" : "▸") : "\u00a0"}\u00a0${name}`;
     const row = {
-      name: label,
-      label: inside.length ? link(label, flip, { "aria-expanded": open }) : label,
+      name: indent + label,
+      label: [indent, inside.length ? link(label, flip, { "aria-expanded": open }) : label],
       value: [
         kind === "number"
           ? link(text, () => update({ origin }), {
