@@ -120,8 +120,9 @@ def gemm(
            [6., 8.]], dtype=float32)
     """
     options = out_dtype, tile, thread_shape, accumulate, residue, epilogue, split_k, tensor_cores
-    # A functor's fields may change between calls, and an alpha of -0.0 would pass for 0.0.
-    plain = epilogue is None and isinstance(alpha, numbers.Number) and bool(alpha)
+    # Unlike a function, a functor has fields that may change. An alpha of -0.0 would pass for 0.0.
+    fixed = epilogue is None or inspect.isfunction(epilogue)
+    plain = fixed and isinstance(alpha, numbers.Number) and bool(alpha)
     if (
         plain
         and out is not None
