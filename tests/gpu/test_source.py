@@ -124,7 +124,7 @@ def test_the_users_names_and_text_stay_names_and_text():
 
 def test_steps_leave_no_trace():
     kernel = smooth.compile(A, A, 1)
-    step = ir.Step(kernel.location, ir.Scope({}, None))
+    step = ir.Step(kernel.location, ir.Scope({}, None), 0)
     stepped = replace(kernel, body=[each for s in kernel.body for each in (step, s)])
     assert to_source(stepped) == to_source(kernel)
 
