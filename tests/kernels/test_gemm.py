@@ -179,6 +179,14 @@ def test_a_long_k_takes_a_deep_tile_however_few_the_products():
     assert plan_gemm(a, x).traits.tile.k > plan_gemm(a[:, :64], x[:64]).traits.tile.k
 
 
+@pytest.mark.parametrize(("dtype", "tensor_cores"), [("f4", False), ("f2", True), ("i1", True)])
+def test_the_narrowest_default_tile_is_right(backend, dtype, tensor_cores):
+    a, b, _ = matrices(k=5003, dtype=dtype)
+    plan = plan_gemm(a, b, out_dtype="f4", tensor_cores=tensor_cores)
+    assert plan.traits.tile.n == 16
+    assert_array_equal(plan.run(), a.astype("f8") @ b)
+
+
 def test_a_repeated_call_on_gpu_arrays_is_planned_once_and_keeps_none_alive(monkeypatch):
     class Foreign:
         def __init__(self, address):
