@@ -45,6 +45,11 @@ def test_a_guarded_lane_is_told_why_and_unused_panels_stay_away(visit):
     assert [tab.is_visible(f"#{panel}") for panel in ("global", "shared", "fragments")] == [1, 0, 0]
 
 
+def test_the_first_access_is_said_to_be_where_it_is_made_and_not_at_its_guard(visit):
+    tab = visit(traced_copy(np.ones(5, np.float32)), "step=0")
+    assert "none yet; the first is at step 2" in tab.inner_text("#global")
+
+
 def test_a_click_on_a_lane_selects_it_everywhere_and_the_address_keeps_it(visit):
     tab = visit(traced_copy(np.arange(5, dtype=np.float32)), "step=2")
     box = tab.eval_on_selector("#lanes canvas", "(c) => c.box(c.cells[3])")

@@ -101,8 +101,11 @@ export class Memory {
     const next = bisect(groups, (group) => group.step < outer);
     const group = groups[next];
     if (group?.step === outer) return { ...group, when: "now" };
-    if (group?.step < this.run.ends[step]) return { ...group, when: "inside" };
-    return next ? { ...groups[next - 1], when: "earlier" } : group && { ...group, when: "later" };
+    // A guard has a group of its own, but its accesses are made a step later.
+    const made = group?.accesses.find((access) => access.made);
+    const coming = made ? { ...group, step: this.run.outsideLibrary(made.step) } : group;
+    if (group?.step < this.run.ends[step]) return { ...coming, when: "inside" };
+    return next ? { ...groups[next - 1], when: "earlier" } : group && { ...coming, when: "later" };
   }
 
   /** The accesses of a step and of all that it calls. */
