@@ -208,7 +208,8 @@ class AddressSpace:
             self.of_origin[parameter] = self._map(parameter.name, argument, written)
         for buffer in self._buffers:
             size_bytes = buffer.nbytes or self._dynamic_bytes
-            window = self.of_origin[buffer] = self._open(buffer.name, None, size_bytes)
+            name = buffer.name or buffer.space.value  # No variable may hold the whole of it.
+            window = self.of_origin[buffer] = self._open(name, None, size_bytes)
             if buffer.contents is not None:
                 allocation = _own_allocation(buffer.contents).allocation
                 self.storage[window] = GlobalStorage(allocation, ir.Space.CONSTANT)

@@ -66,3 +66,26 @@ def test_following_a_thread_passes_the_steps_that_it_sits_out(cursor):
     assert cursor.follow((5,)).to_line(line).mask.sum() == 1
     with pytest.raises(IndexError, match="no thread 8"):
         cursor.follow(8)
+
+
+def test_a_search_from_the_beginning_can_stop_at_the_first_step():
+    @cuda.jit
+    def overrun(out):
+        out[cuda.threadIdx.x] = 1
+
+    with pytest.raises(simt.KernelFault), simt.trace() as trace:
+        overrun[1, 5](np.zeros(4))
+    assert list(iter(trace.cursor().to_finding, None)) == trace.steps
+    assert trace.cursor(0).to_finding() is None
+
+
+def test_seeking_takes_a_step_or_its_number_and_names_what_is_neither(cursor):
+    last = cursor.recording.steps[-1]
+    assert cursor.seek(last) is cursor.seek(-1) is last
+    for wrong in 99, 1.5, "3":
+        with pytest.raises(IndexError, match=f"has steps 0 to {last.index}, so no step {wrong!r}"):
+            cursor.seek(wrong)
+    with pytest.raises(IndexError, match=r"no thread 1\.5"):
+        last.thread(1.5)
+    with pytest.raises(TypeError, match="indexed by a name"):
+        last[0]

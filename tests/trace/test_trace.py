@@ -258,3 +258,46 @@ def test_a_trace_of_nothing_says_so():
         collatz[1, 2](np.zeros(2, np.int64))
     with pytest.raises(simt.TraceError, match=r"no launch matched launch='colatz'.*collatz"):
         trace.cursor()
+
+
+def test_a_thread_that_has_returned_sees_the_same_memory_as_the_others():
+    @cuda.jit
+    def kernel(out):
+        t = cuda.threadIdx.x
+        if t == 0:
+            return
+        out[t] = 5
+        out[t] += 1
+
+    with simt.trace() as trace:
+        kernel[1, 3](np.zeros(3, int))
+    assert trace.steps[-1]["out"].tolist() == [[0, 5, 5]] * 3
+    assert trace.steps[-1].thread(0)["out"].tolist() == [0, 5, 5]
+    (store,) = trace.steps[-2].accesses
+    assert store.values[0][2] == 5
+
+
+def test_arrays_that_are_declared_and_never_used_can_be_read():
+    @cuda.jit
+    def kernel(out):
+        tile, own = cuda.shared.array((2, 3), float32), cuda.local.array(2, int32)  # noqa: F841
+        alias, tail = cuda.shared.array(0, int32), cuda.shared.array(0, int32)[2:]  # noqa: F841
+        tail[cuda.threadIdx.x] = 7
+        out[0] = tail[0]
+
+    with simt.trace() as trace:
+        kernel[1, 1, 0, 16](np.zeros(1))
+    step = trace.steps[-1]
+    assert step["own"].tolist() == [[0, 0]] and step.thread(0)["tile"].shape == (2, 3)
+    assert (step.writers["tile"] == -1).all()
+    assert step["alias"][0].tolist() == step.shared["shared"].tolist() == [0, 0, 7, 0]
+
+
+def test_a_printed_step_shows_that_addresses_differ_even_if_the_ends_agree():
+    @cuda.jit
+    def kernel(counts):
+        cuda.atomic.add(counts, cuda.threadIdx.x % 4, 1)
+
+    with simt.trace() as trace:
+        kernel[1, 5](np.zeros(4))
+    assert "counts[0] ... counts[3]   (global, 5 threads)" in str(trace.steps[0])

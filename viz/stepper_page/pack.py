@@ -170,7 +170,7 @@ class _Packer:
         return rows
 
     def access(self, access: Access, need: Need) -> dict[str, Any]:
-        values = [self.vectors.add(each, access.mask, need) for each in access.values]
+        values = [self.vectors.add(each, access.mask, need) for each in access.vectors]
         row = {
             "time": access.time,
             "site": self.sites[access.node],

@@ -90,8 +90,8 @@ class Trace(Watcher):
         """What the launch's `KernelFault` held, if it raised one."""
         return self.main.findings
 
-    def cursor(self, step: int = 0) -> Cursor:
-        """A position that can be moved about, starting at this step."""
+    def cursor(self, step: int | Step | None = None) -> Cursor:
+        """A position that can be moved about, starting at this step or at the beginning."""
         return self.main.cursor(step)
 
     def __repr__(self) -> str:

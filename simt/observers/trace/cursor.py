@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 
 
 class Cursor:
-    """A move returns the step that it reaches. If there is none, it stays put and returns None."""
+    """A move returns the step that it reaches. If there is none, it stays put and returns None.
 
-    def __init__(self, recording: Recording, step: int) -> None:
+    Like a breakpoint, a search from the very beginning can stop at the first step.
+    """
+
+    def __init__(self, recording: Recording, step: int | Step | None) -> None:
         if not recording.steps:
             raise TraceError(f"{recording.title} ran no statement before the launch ended")
-        self.recording, self.step = recording, recording.steps[step]
+        self.recording, self.step = recording, recording.step(0 if step is None else step)
+        self._started = step is not None
         self.thread: int | None = None
 
     def __repr__(self) -> str:
@@ -29,15 +33,16 @@ class Cursor:
         self.thread = None if thread is None else self.recording.thread_number(thread)
         return self
 
-    def seek(self, step: int) -> Step:
-        """Go to a step by its number."""
-        self.step = self.recording.steps[step]
+    def seek(self, step: int | Step) -> Step:
+        """Go to a step, given itself or its number."""
+        self.step, self._started = self.recording.step(step), True
         return self.step
 
     def until(self, test: Callable[[Step], object], back: bool = False) -> Step | None:
         """Go to the nearest step that passes a test."""
         steps, here = self.recording.steps, self.step.index
-        for index in range(here - 1, -1, -1) if back else range(here + 1, len(steps)):
+        ahead = range(here + 1 if self._started else 0, len(steps))
+        for index in range(here - 1, -1, -1) if back else ahead:
             step = steps[index]
             if (self.thread is None or step.mask[self.thread]) and test(step):
                 return self.seek(index)
@@ -45,12 +50,12 @@ class Cursor:
 
     def into(self, back: bool = False) -> Step | None:
         """Go one statement, entering any call."""
-        return self.until(lambda step: True, back)
+        return self._move(lambda step: True, back)
 
     def next(self, back: bool = False) -> Step | None:
         """Go one statement, entering calls except those to the tile library."""
         depth = self.step.depth
-        return self.until(lambda s: s.depth <= depth or not in_tile_library(s.location), back)
+        return self._move(lambda s: s.depth <= depth or not in_tile_library(s.location), back)
 
     def back(self) -> Step | None:
         """Undo `next`."""
@@ -59,12 +64,12 @@ class Cursor:
     def over(self, back: bool = False) -> Step | None:
         """Go one statement, entering no call."""
         depth = self.step.depth
-        return self.until(lambda step: step.depth <= depth, back)
+        return self._move(lambda step: step.depth <= depth, back)
 
     def out(self, back: bool = False) -> Step | None:
         """Leave this call."""
         depth = self.step.depth
-        return self.until(lambda step: step.depth < depth, back)
+        return self._move(lambda step: step.depth < depth, back)
 
     def to_line(self, line: int, file: str = "", back: bool = False) -> Step | None:
         """Go to a line of the kernel's own file, or of the one whose path ends like `file`."""
@@ -94,6 +99,9 @@ class Cursor:
     def to_finding(self, back: bool = False) -> Step | None:
         """Go to a step at which a thread has its part in a finding."""
         return self._to({m.step for each in self.recording.sightings for m in each.marks}, back)
+
+    def _move(self, test: Callable[[Step], object], back: bool) -> Step | None:
+        return self.until(lambda step: step is not self.step and test(step), back)
 
     def _to(self, steps: set[int], back: bool) -> Step | None:
         return self.until(lambda step: step.index in steps, back)

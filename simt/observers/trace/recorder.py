@@ -131,9 +131,8 @@ class Recorder(events.Observer):
         elif isinstance(node, ir.Atomic):
             dtype = node.address.element.dtype
             values = (self._vector(seen.storage.load(dtype, seen.index, seen.lanes)),)
-        offsets = np.broadcast_to(
-            self._vector(seen.index) * node.address.element.itemsize, mask.shape
-        )
+        offsets = self._vector(seen.index) * node.address.element.itemsize
+        offsets = offsets if offsets.ndim else np.broadcast_to(offsets, mask.shape)
         subscripts = tuple(map(self._vector, seen.subscripts))
         memory = self.recording.memories[seen.window]
         access = Access(time, node, seen.window, memory, mask, offsets, subscripts, values)

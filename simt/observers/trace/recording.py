@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import zip_longest
 
@@ -60,8 +60,17 @@ class Recording:
         """Every statement that was started, those of inlined calls included."""
         return [Step(self, index) for index in range(len(self.step_times))]
 
-    def cursor(self, step: int = 0) -> Cursor:
-        """A position that can be moved about, starting at this step."""
+    def step(self, step: int | Step) -> Step:
+        """Find a step, given itself or its number."""
+        if isinstance(step, Step) and step.recording is self:
+            return step
+        count = len(self.steps)
+        if not isinstance(step, int | np.integer) or not -count <= step < count:
+            raise IndexError(f"{self.title} has steps 0 to {count - 1:,}, so no step {step!r}")
+        return self.steps[step]
+
+    def cursor(self, step: int | Step | None = None) -> Cursor:
+        """A position that can be moved about, starting at this step or at the beginning."""
         return Cursor(self, step)
 
     @cached_property
@@ -72,7 +81,7 @@ class Recording:
     def thread_number(self, thread: int | Sequence[int]) -> int:
         """Number a thread, given its number or its (x, y, z)."""
         if (number := number_within(thread, self.config.block)) is None:
-            raise IndexError(f"a block of {self.config.block} threads has no thread {thread}")
+            raise IndexError(f"a block of {self.config.block} threads has no thread {thread!r}")
         return number
 
     @cached_property
@@ -88,10 +97,11 @@ class Recording:
             if math.prod(view.shape) == view.base.size and view.strides[-1] == 1
         }
         arrays: dict[str, ir.View] = {}
-        for buffer in self.given:
+        for buffer in dict.fromkeys([*self.given, *declared]):
             if isinstance(buffer, ir.Buffer) and buffer.space is ir.Space.SHARED:
                 size = buffer.size or self.config.shared_bytes // buffer.type.element.itemsize
-                name = f"{buffer.name}.{len(arrays)}" if buffer.name in arrays else buffer.name
+                name = buffer.name or buffer.space.value
+                name = f"{name}.{len(arrays)}" if name in arrays else name
                 arrays[name] = declared.get(buffer, ir.View(buffer, (size,)))
         return arrays
 
@@ -211,6 +221,8 @@ def number_within(place: int | Sequence[int], extents: tuple[int, ...]) -> int |
     """
     if isinstance(place, int | np.integer):
         place, extents = (place,), (math.prod(extents),)
+    if not isinstance(place, Iterable) or not all(isinstance(i, int | np.integer) for i in place):
+        return None
     axes = list(zip_longest(place, extents, fillvalue=0))
     if not all(-(extent or 1) <= index < (extent or 1) for index, extent in axes):
         return None

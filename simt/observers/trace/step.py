@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -103,7 +104,7 @@ class Step:
         return list(dict.fromkeys(name for _, scope in self._scopes() for name in scope.variables))
 
     def __contains__(self, name: str) -> bool:
-        return name in self.names
+        return _as_python_reads(name) in self.names
 
     def _find(self, name: str) -> tuple[ir.Location | None, Any]:
         for call, scope in self._scopes():
@@ -123,7 +124,7 @@ class Step:
             step = self.recording.steps[index]
             theirs = next((scope.variables for at, scope in step._scopes() if at is call), {})
             if some.any() and name in theirs:
-                yield Reader(self.recording, step.time, some), theirs[name]
+                yield Reader(self.recording, self.time, some, step.time), theirs[name]
 
     def __getitem__(self, expression: str) -> NDArray[Any]:
         """A variable or a field, such as `"it.predicates"`, with a row for each thread.
@@ -180,7 +181,8 @@ class Step:
         rows = [f"step {self.index} (0 to {len(self.recording.steps) - 1}): {calls}"]
         rows.append(f"{self.location}   {self.text}")
         table = list(self._lane_rows())
-        mentioned = re.findall(r"(?<![\w.])[^\W\d]\w*", self.text.partition("#")[0])
+        code = _as_python_reads(self.text.partition("#")[0])
+        mentioned = re.findall(r"(?<![\w.])[^\W\d]\w*", code)
         for name in dict.fromkeys(each for each in mentioned if each in self.node.scope.variables):
             table.append((name, self._summary(name)))
         touches = self._touches()
@@ -211,14 +213,16 @@ class Step:
             yield label, warps[first] + ("" if first else key)
 
     def _access_row(self, access: Access) -> tuple[str, str]:
-        ends = np.flatnonzero(access.mask)[[0, -1]].tolist()
+        threads = np.flatnonzero(access.mask)
+        elsewhere = threads[access.offset_bytes[threads] != access.offset_bytes[threads[0]]]
+        ends = [int(threads[0]), *elsewhere[-1:].tolist()]
         names = [access.element(thread) for thread in ends]
         if access.node.address.shape is None:
             names = [f"{access.name}{at}" for at in self.recording.position(access)[ends].tolist()]
         verb = "faults at" if access is self.recording.faulting_access else "skips"
-        count = f"{access.mask.sum()} thread{'s' * (ends[0] != ends[1])}"
+        count = f"{len(threads)} thread{'s' * (len(threads) > 1)}"
         label = access.kind if access.made else f"{verb} {access.kind}"
-        return label, f"{' ... '.join(dict.fromkeys(names))}   ({access.space}, {count})"
+        return label, f"{' ... '.join(names)}   ({access.space}, {count})"
 
     def _summary(self, name: str) -> str:
         """A number across the running threads, or the first one's view of anything else."""
@@ -235,6 +239,11 @@ class Step:
             plain = repr(own) == object.__repr__(own)
             text = f"{type(own).__name__}(...)" if plain else " ".join(repr(own).split())
         return text if own is value or plain else f"thread {first}: {text}"
+
+
+def _as_python_reads(code: str) -> str:
+    """Python normalises names, so that a typed micro sign is the Greek letter."""
+    return unicodedata.normalize("NFKC", code)
 
 
 def _clipped(row: str) -> str:

@@ -62,7 +62,7 @@ class Access:
     mask: Mask
     offset_bytes: NDArray[np.int64]  # (threads,), from the start of the allocation or buffer
     subscripts: tuple[Values, ...]  # the indices as the source gave them
-    values: tuple[Values, ...] = ()  # a vector per element: what was read, or what memory now holds
+    vectors: tuple[Values, ...] = ()  # one per element: what was read, or what memory now holds
     made: bool = True
     step: int = 0  # the innermost statement that it belongs to
 
@@ -86,6 +86,11 @@ class Access:
         """What each thread moves."""
         count = len(self.node.targets or self.node.operands)
         return count * self.node.address.element.itemsize
+
+    @property
+    def values(self) -> tuple[NDArray[Any], ...]:
+        """For each element of the access, every thread's value. An atomic's is what it leaves."""
+        return tuple(np.broadcast_to(vector, self.mask.shape) for vector in self.vectors)
 
     @property
     def index(self) -> NDArray[np.int64]:
@@ -145,7 +150,7 @@ class Memory:
 
     def _replay(self, store: Access, contents: Contents) -> None:
         threads = np.flatnonzero(store.mask)[:, None]
-        elements = [np.broadcast_to(each, store.mask.shape)[store.mask] for each in store.values]
+        elements = [each[store.mask] for each in store.values]
         rows = threads if self.space is ir.Space.LOCAL else 0
         places = store.offset_bytes[threads] + np.arange(store.size_bytes)
         contents.bytes[rows, places] = np.stack(elements, axis=1).view(np.uint8)

@@ -51,6 +51,8 @@ def parse(expression: str) -> tuple[str, list[str | tuple[Any]]]:
     >>> parse("a.operands[0].registers")
     ('a', ['operands', (0,), 'registers'])
     """
+    if not isinstance(expression, str):
+        raise TypeError(f'a step is indexed by a name, as in step["i"][5], not by {expression!r}')
     path: list[str | tuple[Any]] = []
     try:
         node = ast.parse(expression.strip(), mode="eval").body
@@ -71,17 +73,27 @@ def _follow(value: Any, path: list[str | tuple[Any]]) -> Any:
 
 
 class Reader:
-    """Reads the registers and memory of some threads, at one time."""
+    """Reads memory at one time, and some threads' registers then or where they are `resting`."""
 
-    def __init__(self, recording: Recording, time: int, threads: Mask) -> None:
+    def __init__(
+        self, recording: Recording, time: int, threads: Mask, resting: int | None = None
+    ) -> None:
         self.recording, self.time, self.threads = recording, time, threads
+        self.register_time = time if resting is None else resting
         self.vector = cache(self._vector)
         self.contents = cache(self._contents)
 
     def _vector(self, operand: Any) -> NDArray[Any]:
         if isinstance(operand, NUMBERS):
             return np.full(self.recording.threads, operand)
-        return self.recording.read(operand, self.time, self.threads)
+        return self.recording.read(self._made(operand), self.register_time, self.threads)
+
+    def _made(self, operand: Any) -> Any:
+        """All dynamic shared arrays start at one address, so any that is used can stand for one."""
+        if not isinstance(operand, ir.Buffer) or operand.size or operand in self.recording.given:
+            return operand
+        dynamic = (x for x in self.recording.given if isinstance(x, ir.Buffer) and not x.size)
+        return next(dynamic, operand)
 
     def _contents(self, memory: Memory) -> Contents:
         if memory.initial is None:
@@ -103,11 +115,18 @@ class Reader:
 
     def _common(self, view: ir.View) -> bool:
         """Whether an array is the same one in all the threads."""
+        if self._unused(view):
+            return True
         parts = [
             self.vector(x)[self.threads] for x in (view.base, *(view.shape or ()), *view.strides)
         ]
         memory = self.recording.memories[self.recording.windows[parts[0][0] >> WINDOW_BITS]]
         return memory.space is not ir.Space.LOCAL and all((x == x[0]).all() for x in parts)
+
+    def _unused(self, view: ir.View) -> bool:
+        """Whether it is a buffer that no instruction names, and that was therefore never made."""
+        base = self._made(view.base)
+        return isinstance(base, ir.Buffer) and base not in self.recording.given
 
     def rebuild(self, value: Any, thread: int, made: dict[int, Any] | None = None) -> Any:
         """One thread's copy of a value. It shares nothing that can change with the trace."""
@@ -129,6 +148,8 @@ class Reader:
 
     def view(self, view: ir.View, thread: int, part: str = "bytes") -> Any:
         """An array or a pointer, over the memory as it is now or over the map of its writers."""
+        if self._unused(view):
+            return self._blank(view, part)
         address = int(self.vector(view.base)[thread])
         window = self.recording.windows[address >> WINDOW_BITS]
         offset, element = address - window.address, view.element
@@ -141,6 +162,13 @@ class Reader:
         dtype = element.dtype if part == "bytes" else row.dtype
         strides = [stride * element.itemsize * row.itemsize for stride in strides]
         return np.ndarray(shape, dtype, row, offset * row.itemsize, strides)
+
+    def _blank(self, view: ir.View, part: str) -> Any:
+        assert isinstance(view.base, ir.Buffer)
+        if view.shape is None:
+            return Pointer(np.zeros(view.base.size, view.base.type.element.dtype), view.element, 0)
+        shape = [int(self.vector(x)[self.threads][0]) for x in view.shape]
+        return np.full(shape, view.element.dtype.type(0) if part == "bytes" else np.int16(-1))
 
     def whole(self, window: Window, view: ir.View, thread: int) -> NDArray[Any]:
         """The array that a pointer was made from."""
