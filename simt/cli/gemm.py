@@ -228,7 +228,7 @@ def describe_launch(plan: GemmPlan, layout: str) -> Iterator[str]:
             f"from a ring of {traits.stages} stages"
         )
     if shapes := [" x ".join(map(str, x.shape)) for copy in plan.copies for x in copy.arrays]:
-        yield f"  copies  the kernel reads copies, packed and padded to suit it: {', '.join(shapes)}"
+        yield f"  copies  the kernel reads copies, packed and padded for it: {', '.join(shapes)}"
     k = plan.size.k - int(traits.part_length(plan.size.k, parts)) * (parts - 1)
     whole, residue = divmod(k, traits.tile.k)
     walk = f"{whole} whole tile{'s' * (whole != 1)}"

@@ -53,6 +53,8 @@ def run(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) 
         raise WrongCall("--block chooses the block for --html, which is missing")
     if args.html and (args.html.is_dir() or not args.html.parent.is_dir()):
         raise WrongCall(f"--html needs a file name in a folder that exists, not {args.html}")
+    if args.html and args.html.is_file() and args.html.suffix.lower() not in (".html", ".htm"):
+        raise WrongCall(f"--html would overwrite {args.html}; give it a name that ends in .html")
     with ExitStack() as stack:
         stack.enter_context(simt.backend(name, check=not args.no_check))
         if args.html:

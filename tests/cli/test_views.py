@@ -77,6 +77,13 @@ def test_a_wrong_call_gets_one_line_and_status_2(tmp_path, monkeypatch, capsys, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_page_does_not_overwrite_a_script(tmp_path, capsys):
+    (script := tmp_path / "mine.py").write_text("print(1)")
+    assert main(["run", "--html", str(script), str(script)]) == 2
+    assert "would overwrite" in capsys.readouterr().err
+    assert script.read_text() == "print(1)"
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_only_a_terminal_sees_the_progress_bar(monkeypatch, terminal):
     class Stream(io.StringIO):
