@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import io
 import numbers
+import os
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -32,6 +34,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike, NDArray
 
 from . import palette
+from .saving import whole_or_not_at_all
 
 TITLE, TEXT, SMALL, LEAST_LEGIBLE = 11.5, 9.0, 8.0, 5.0  # in points
 MONOSPACE: dict[str, Any] = {"family": "monospace", "parse_math": False}
@@ -39,6 +42,12 @@ MONOSPACE: dict[str, Any] = {"family": "monospace", "parse_math": False}
 
 class Sheet(Figure):
     """A matplotlib figure that shows itself in a notebook, and in a window with `show()`."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """As matplotlib's, but a file is written whole or not at all."""
+        named = isinstance(fname, str | os.PathLike)
+        with whole_or_not_at_all(fname) if named else nullcontext(fname) as draft:
+            super().savefig(draft, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         self.savefig(picture := io.BytesIO(), format="png", dpi=144)
@@ -70,7 +79,11 @@ def panel(ax: Axes | None, width: float, height: float, title: str, note: str = 
         return sheet(width, height, title, note).add_subplot()
     if not isinstance(ax, Axes):
         raise TypeError(f"`ax` is one matplotlib Axes, not {type(ax).__name__}")
-    heading(ax, wrap(title, ax.bbox.width / figure_of(ax).dpi, TEXT))
+    figure = figure_of(ax)
+    on_grid = all(each.get_subplotspec() and each.figure is figure for each in figure.axes)
+    if on_grid and figure.get_layout_engine() is None:
+        figure.set_layout_engine("tight")  # Lines of source and keys lie outside the axes.
+    heading(ax, wrap(title, ax.bbox.width / figure.dpi, TEXT))
     return ax
 
 
@@ -88,7 +101,7 @@ def wrap(text: str, inches: float, points: float) -> str:
 
 def heading(ax: Axes, text: str) -> None:
     """Put a panel's title above it."""
-    ax.set_title(text, loc="left", size=TEXT, parse_math=False)
+    ax.set_title(text, loc="left", size=TEXT, parse_math=False, wrap=True)
 
 
 def ink() -> Any:
@@ -101,10 +114,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def choose(name: str, value: Any, limit: int) -> int:
-    """Check that the user's choice of a thread, lane or warp exists."""
-    if not isinstance(value, numbers.Integral) or not 0 <= int(value) < limit:
-        raise ValueError(f"`{name}` is a whole number from 0 to {limit - 1}, not {value!r}")
+def choose(name: str, value: Any, limit: int, least: int = 0) -> int:
+    """Check the user's choice of a thread, a warp or a count, which must be below the limit."""
+    if not isinstance(value, numbers.Integral) or not least <= int(value) < limit:
+        raise ValueError(f"`{name}` is a whole number from {least} to {limit - 1}, not {value!r}")
     return int(value)
 
 

@@ -84,7 +84,7 @@ def _requests(
         fitting = [r for r in made if array in (None, r.array) and kind in (None, r.kind)]
         if not fitting:
             there = ", ".join(dict.fromkeys(f"a {r.kind} of `{r.array}`" for r in made)) or "none"
-            raise ValueError(f"{name or 'this'} has no such {space} access; it has {there}")
+            raise ValueError(f"{name or 'this'} has no such {space} load or store; it has {there}")
         found[str(name)] = max(fitting, key=lambda request: request.rank)
     return found
 

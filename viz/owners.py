@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,6 +26,7 @@ FILLS = [
 ]
 SEVERAL, NOBODY, PAST_THE_END = range(HUES, HUES + 3)
 MOST_ARRAYS, MOST_ELEMENTS = 6, 1 << 22
+MOST_LINES = 64  # An array with more rows, or columns, is drawn only near the block's.
 
 
 def hierarchy(source: Any, element: Any = None) -> Figure:
@@ -73,10 +75,14 @@ def _of_plan(plan: Any, element: Any) -> Figure:
         f"{thread} sums the {len(rows)} x {len(columns)} outlined elements, from the rows and "
         "columns marked beside the tile. A label is the lane."
     ) + " Hatching is past C's edge." * (top + height > m or left + width > n)
+    blocks = f"{-(-m // height):,} x {-(-n // width):,} blocks"
+    if (parts := plan.params.parts) > 1:
+        blocks += f" for each of {parts} parts of K"
+        note += " Each part of K has such a block, and a second kernel adds their sums."
     figure = drawing.sheet(10.6, 5.3, title, note)
     whole, close = figure.subplots(1, 2, width_ratios=(4, 5))
     _draw_product(whole, (m, n, k), owners, (top, left))
-    drawing.heading(whole, f"{-(-m // height):,} x {-(-n // width):,} blocks")
+    drawing.heading(whole, blocks)
 
     past = np.add.outer(np.arange(top, top + height) >= m, np.arange(left, left + width) >= n)
     shades = [palette.warp_fill(w, amount) for amount in (0.5, 0.88) for w in range(HUES)]
@@ -156,18 +162,25 @@ def _of_trace(recording: Recording, element: Any) -> Figure:
         f"Hue is the warp that touches an element and a label is the lane. Thread {thread}'s are "
         "outlined. Dark grey ones are shared by several warps; pale ones are left to other blocks."
     )
-    if all(len(each[0]) < 2 for each in touches.values()):
-        tall = float(np.clip(0.2 * -(-int(np.prod(shape)) // WARP_SIZE), 0.3, 2.4))
-        figure = drawing.sheet(8.5, (tall + 0.65) * len(keys), title, note)
-        panels = figure.subplots(len(keys), squeeze=False)[:, 0]
+    views = [_View.of(shape, places) for shape, _, places in touches.values()]
+    if any(view.cropped for view in views):
+        note += " Rows and columns far from the block's are left out."
+    if all(view.folded for view in views):
+        heights = [float(np.clip(0.2 * len(view.rows), 0.3, 2.4)) for view in views]
+        figure, wide = drawing.sheet(8.5, sum(heights) + 0.65 * len(keys), title, note), 7.0
+        panels = figure.subplots(len(keys), squeeze=False, height_ratios=heights).ravel()
     else:
-        figure = drawing.sheet(min(4.0 * len(keys), 11.7) + 1.2, 3.9, title, note)
-        panels = figure.subplots(1, len(keys), squeeze=False)[0]
-    for ax, (stored, name) in zip(panels, keys, strict=True):
+        down, wide = -(-len(keys) // 3), 3.9
+        across = -(-len(keys) // down)
+        figure = drawing.sheet(wide * across + 1.2, 3.9 * down, title, note)
+        panels = np.array([figure.add_subplot(down, across, i + 1) for i in range(len(keys))])
+    for ax, view, (stored, name) in zip(panels, views, keys, strict=True):
         shape, threads, places = touches[stored, name]
-        _draw_array(ax, shape, threads, places, thread)
+        _draw_array(ax, view, threads, places, thread)
         touched = count(len(np.unique(places)), "element")
-        drawing.heading(ax, f"{'Stores' if stored else 'Loads'} {touched} of {name} {list(shape)}")
+        extents = str(list(shape)).replace(" ", "\N{NO-BREAK SPACE}")
+        heading = f"{'Stores' if stored else 'Loads'} {touched} of {name} {extents}"
+        drawing.heading(ax, drawing.wrap(heading, wide - 0.3, TEXT))
     warps = drawing.warp_swatches(-(-recording.threads // WARP_SIZE))
     figure.legend(handles=warps, loc="outside right center", frameon=False, fontsize=SMALL)
     return figure
@@ -194,27 +207,53 @@ def _touches(accesses: list[Access]) -> tuple[tuple[int, ...], NDArray[Any], NDA
     return array.shape, threads, order[np.searchsorted(addresses, elements, sorter=order)]
 
 
+class _View(NamedTuple):
+    """The rows and columns of an array that are drawn. A vector is folded into rows of a warp."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    width: int
+    size: int
+    folded: bool
+
+    @staticmethod
+    def of(shape: tuple[int, ...], places: NDArray[Any]) -> _View:
+        size, folded = math.prod(shape), len(shape) < 2
+        width = WARP_SIZE if folded else shape[-1]
+        rows, columns = (
+            np.arange(extent)
+            if extent <= MOST_LINES
+            else np.unique(np.add.outer(np.unique(touched), (-1, 0, 1)).clip(0, extent - 1))
+            for touched, extent in ((places // width, -(-size // width)), (places % width, width))
+        )
+        return _View(rows, columns, width, size, folded)
+
+    @property
+    def cropped(self) -> bool:
+        return len(self.rows) * len(self.columns) < self.size
+
+
 def _draw_array(
-    ax: Axes, shape: tuple[int, ...], threads: NDArray[Any], places: NDArray[Any], thread: int
+    ax: Axes, view: _View, threads: NDArray[Any], places: NDArray[Any], thread: int
 ) -> None:
-    """A vector is folded into rows as long as a warp."""
-    size, folded = int(np.prod(shape)), len(shape) < 2
-    width = WARP_SIZE if folded else shape[-1]
-    height = -(-size // width)
-    least, most = np.full((2, height * width), [[threads.max()], [-1]])
-    np.minimum.at(least, places, threads)
-    np.maximum.at(most, places, threads)
+    shown = np.add.outer(view.rows * view.width, view.columns)
+    (height, width), cells = shown.shape, np.searchsorted(shown.ravel(), places)
+    least, most = np.full((2, shown.size), [[threads.max()], [-1]])
+    np.minimum.at(least, cells, threads)
+    np.maximum.at(most, cells, threads)
     one_warp = least // WARP_SIZE == most // WARP_SIZE
     codes = np.select([most < 0, one_warp], [NOBODY, most // WARP_SIZE % HUES], SEVERAL)
-    codes[size:] = PAST_THE_END
-    drawing.cells(ax, codes.reshape(height, width), FILLS)
-    if max(height, width) <= 64:
+    drawing.cells(ax, np.where(shown < view.size, codes.reshape(shown.shape), PAST_THE_END), FILLS)
+    if max(height, width) <= MOST_LINES:
         drawing.rule(ax, range(height + 1), range(width + 1), width=0.4)
     alone = np.flatnonzero(least == most)
-    drawing.Labels(ax, [(*divmod(int(at), width), str(most[at] % WARP_SIZE)) for at in alone])
-    mine = np.isin(np.arange(height * width), places[threads == thread])
-    drawing.outline_cells(ax, mine.reshape(height, width))
-    drawing.number_axes(ax, drawing.spaced(0, height, 8), drawing.spaced(0, width, 8), "", "")
-    if folded:
-        ax.yaxis.set_major_formatter(lambda at, _: f"{int(at) * width} +")
+    drawing.Labels(ax, [(at // width, at % width, str(most[at] % WARP_SIZE)) for at in alone])
+    drawing.outline_cells(ax, np.isin(shown, places[threads == thread]))
+    ys, xs = (  # Where the start is left out, the first line is a neighbour of the block's own.
+        range(int(lines[0] > 0), len(lines), drawing.spaced(0, len(lines), 8).step)
+        for lines in (view.rows, view.columns)
+    )
+    drawing.number_axes(ax, ys, xs, "", "")
+    ax.set_yticklabels([f"{y * width} +" if view.folded else str(y) for y in view.rows[ys]])
+    ax.set_xticklabels([str(x) for x in view.columns[xs]])
     ax.set(xlim=(0, width), ylim=(height, 0))

@@ -1,13 +1,15 @@
 """The pipeline figure: what a block does to each of its buffers, between one barrier and the next.
 
 Nobody tells it where the buffers are. A stretch of shared memory that one source line touches
-between two barriers is a buffer, unless it overlaps one that is already known.
+between two barriers is a buffer, unless it overlaps one that is already known. It is several
+buffers if the block ever fills one part while it reads another.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,9 +57,7 @@ def pipeline(trace: Any, *, start: int = 0, phases: int = 5, ax: Axes | None = N
     recording = recording_of(trace)
     barriers = barrier_times(recording)
     start = drawing.choose("start", start, len(barriers) + 1)
-    if not 1 <= phases <= 64:
-        raise ValueError(f"`phases` is from 1 to 64, not {phases!r}")
-    end = min(start + phases, len(barriers) + 1)
+    end = min(start + drawing.choose("phases", phases, 65, least=1), len(barriers) + 1)
     bars = {key: x for key, x in _bars(recording, barriers).items() if start <= key[0] < end}
     tracks = sorted({track for _, track, _ in bars})
     if not tracks:
@@ -108,10 +108,8 @@ def _bars(recording: Recording, barriers: list[int]) -> Bars:
         old = bars.get(key, (first, last))
         bars[key] = min(first, old[0]), max(last, old[1])
 
-    bursts, buffers = _bursts(recording, barriers), list[Burst]()
-    for burst in bursts:
-        if burst.access.space == "shared" and not any(_overlap(burst, x) for x in buffers):
-            buffers.append(burst)
+    bursts = _bursts(recording, barriers)
+    buffers = _buffers([burst for burst in bursts if burst.access.space == "shared"], barriers)
     written = {burst.access.window for burst in bursts if burst.access.kind != "load"}
     for burst in bursts:
         access = burst.access
@@ -123,6 +121,26 @@ def _bars(recording: Recording, barriers: list[int]) -> Bars:
         if (done := arithmetic(event.node)) and is_math(done[0]):
             extend(Track((2, 0, 0), "registers"), "math", time, time)
     return bars
+
+
+def _buffers(bursts: list[Burst], barriers: list[int]) -> list[Burst]:
+    buffers: list[Burst] = []
+    loads: dict[int, list[Burst]] = defaultdict(list)  # by phase
+    for burst in bursts:
+        if not any(_overlap(burst, x) for x in buffers):
+            buffers.append(burst)
+        if burst.access.kind == "load":
+            loads[bisect_left(barriers, burst.access.time)].append(burst)
+    for store in (burst for burst in bursts if burst.access.kind == "store"):
+        read = loads[bisect_left(barriers, store.access.time)]
+        filled = [x for x in buffers if _overlap(store, x) and any(_overlap(x, y) for y in read)]
+        if len(filled) == 1 and not any(_overlap(store, load) for load in read):
+            (whole,) = filled
+            cuts = [edge for edge in (store.low, store.high) if whole.low < edge < whole.high]
+            buffers.remove(whole)
+            edges = pairwise([whole.low, *cuts, whole.high])
+            buffers += [whole._replace(low=low, high=high) for low, high in edges]
+    return buffers
 
 
 def _bursts(recording: Recording, barriers: list[int]) -> list[Burst]:

@@ -15,6 +15,7 @@ from simt.ir import WARP_SIZE
 
 from . import drawing, palette
 from .drawing import SMALL, count
+from .saving import whole_or_not_at_all
 from .walks import Pair, Subject, Walk
 
 MOST_ROWS, MOST_VECTORS = 24, 16  # that a panel has room to label
@@ -67,7 +68,7 @@ def thread_map(
     (walk,) = Subject(subject.traits, subject.threads).walk()
     whole, start = _extent(subject, [walk]), (walk.rows[thread, 0], walk.columns[thread, 0])
     close = _close_up(whole, walk.size, start)
-    whose = f" of {subject.name[0]}" if "k" in subject.axes else ""
+    whose = f" of {'A' if 'm' in subject.axes else 'B'}" if "k" in subject.axes else ""
     title = (
         f"{count(subject.threads, 'thread')} share a tile{whose}, {whole.height} x {whole.width}"
     )
@@ -161,7 +162,8 @@ class Film(FuncAnimation):
     def save(self, filename: Any, writer: Any = None, *args: Any, **options: Any) -> None:
         """Write it in the format that the file's extension names."""
         gif = str(filename).lower().endswith(".gif")
-        super().save(filename, writer or ("pillow" if gif else None), *args, **options)
+        with whole_or_not_at_all(filename) as draft:
+            super().save(draft, writer or ("pillow" if gif else None), *args, **options)
 
     def to_jshtml(self, *args: Any, **options: Any) -> str:
         """matplotlib's player, with characters on its buttons, not icons from the network."""
@@ -184,11 +186,11 @@ def walk(
     tiles: int = 3,
     threads: int | None = None,
 ) -> Film:
-    """Animate a block's iterators, one access a frame, over the last `tiles` tiles of their way."""
+    """Animate a block's iterators, one access a frame, over a matrix's last `tiles` tiles."""
     subject = Subject.of(source, operand, shape, threads)
     thread = drawing.choose("thread", thread, subject.threads)
     most = MOST_FRAMES // subject.traits.iterations.count
-    if not 1 <= tiles <= most:
+    if not isinstance(tiles, int | np.integer) or not 1 <= tiles <= most:
         raise ValueError(f"a film has up to {MOST_FRAMES} frames, so `tiles` is from 1 to {most}")
     corner, along = [0, 0], subject.along
     if subject.shape:
@@ -200,6 +202,9 @@ def walk(
     whole, accesses = _extent(subject, walks), walks[0].rows.shape[1]
     width, height = _inches(whole, walks[0].size)
     note = "Hue is the warp, a label is thread/access, and hatched elements are not read."
+    if subject.residue_first and subject.shape and walks[-1].guards[0].before_residue:
+        walks.insert(0, walks.pop())
+        note += " The residue, which K cuts short, comes before all the whole tiles."
     title = f"The walk of thread {thread}, among {subject.threads}"
     ax = drawing.panel(None, max(width + 0.8, 5), height + 0.8, title, note)
 
@@ -208,9 +213,10 @@ def walk(
         _draw_tiles(ax, subject, walks, whole, thread, done=frame + 1)
         number, access = divmod(frame, accesses)
         now = walks[number]
+        tile = now.corner[along] // subject.tile_shape[along]
         place = _place(subject, now.rows[thread, access], now.columns[thread, access])
         fate = _reason(subject, now, thread, access) or "read"
-        drawing.heading(ax, f"Tile {number}, access {access}, at {place}: {fate}")
+        drawing.heading(ax, f"Tile {tile}, access {access}, at {place}: {fate}")
         return []
 
     draw(0)
@@ -218,7 +224,8 @@ def walk(
 
 
 def _extent(subject: Subject, walks: list[Walk]) -> Window:
-    (top, left), last, (height, width) = walks[0].corner, walks[-1], subject.tile_shape
+    in_place = sorted(walks, key=lambda walk: walk.corner)
+    (top, left), last, (height, width) = in_place[0].corner, in_place[-1], subject.tile_shape
     bottom = max(last.corner[0] + height, int(last.rows.max()) + 1)
     right = max(last.corner[1] + width, int(last.columns.max()) + last.size)
     return Window(top, left, bottom - top, right - left)
@@ -306,7 +313,7 @@ def _draw_tiles(
     if view.height <= 64 and view.width <= 64 * size:
         ys = range(area.top, area.top + area.height + 1)
         drawing.rule(ax, ys, range(area.left, area.left + area.width + 1, size))
-    for each in walks[1:]:
+    for each in walks if len(walks) > 1 else []:
         drawing.outline(ax, *each.corner, *subject.tile_shape, lw=0.8, edgecolor=palette.MUTED)
     if subject.shape and walks[0].guards:
         _draw_edge(ax, subject.shape)

@@ -34,6 +34,11 @@ def _source(place: ir.Location, indent: int = 0) -> str:
     return f"{place.line:>4}  {text}"
 
 
+def _indent(place: ir.Location) -> int:
+    text = place.text.expandtabs(4)
+    return len(text) - len(text.lstrip())
+
+
 def _list_source(ax: Axes, lines: list[str]) -> None:
     """Put a line of source to the left of each row."""
     width = max(map(len, lines))
@@ -56,8 +61,7 @@ def divergence(
     """
     recording = recording_of(trace)
     warp = drawing.choose("warp", warp, -(-recording.threads // WARP_SIZE))
-    if not 1 <= rows <= 200:
-        raise ValueError(f"`rows` is from 1 to 200, not {rows!r}")
+    rows = drawing.choose("rows", rows, 201, least=1)
     steps, codes = _lane_states(recording, slice(warp * WARP_SIZE, (warp + 1) * WARP_SIZE))
     active, lanes = (codes >= RUNNING).sum(axis=1), codes.shape[1]
     if start is None:
@@ -68,7 +72,7 @@ def divergence(
     shown = slice(first, first + rows)
 
     places = [recording.steps[step].location for step in steps[shown]]
-    indents = [sum(len(p.text) - len(p.text.lstrip()) for p in x.stack) // 2 for x in places]
+    indents = [sum(map(_indent, place.stack)) // 2 for place in places]
     lines = [_source(x, indent - min(indents)) for x, indent in zip(places, indents, strict=True)]
     title = f"Warp {warp} of {recording.title}: {active.mean():.1f} of {WARP_SIZE} lanes on average"
     note = (
@@ -152,7 +156,9 @@ def race(source: Any, index: int = 0, *, ax: Axes | None = None) -> Figure:
     lines = [row.source for row in rows]
     title = finding.summary[0].upper() + finding.summary[1:].replace("`", "")
     note = f"{finding.explanation}\nTry: {finding.hint}"
-    ax = drawing.panel(ax, _source_inches(lines) + 5.6, 0.36 * len(rows) + 0.5, title, note)
+    longest = max(len(action) for row in rows for action in row.actions)
+    width = _source_inches(lines) + max(5.6, 0.15 * longest)
+    ax = drawing.panel(ax, width, 0.36 * len(rows) + 0.5, title, note)
     fills = [palette.warp_fill(warp, 0.7) for warp in warps] or [palette.INACTIVE] * 2
     for y, row in enumerate(rows):
         _draw_row(ax, y, row, fills)

@@ -53,21 +53,24 @@ class Subject:
     shape: Pair | None = None  # with the contiguous axis last
     name: str = "the matrix"
     axes: tuple[str, str] = ("row", "column")
+    residue_first: bool = False  # whether a short last tile is taken before the others
 
     @staticmethod
     def of(source: Any, operand: str, shape: Any = None, threads: int | None = None) -> Subject:
         """Understand tile traits, an iterator, a GEMM's traits or a GEMM's plan."""
         if (operand := str(operand).upper()) not in ("A", "B"):
             raise ValueError(f'`operand` is "A" or "B", not {operand!r}')
-        padding = 0
+        padding, parts, residue_first = 0, 1, False
         traits, size = getattr(source, "traits", source), getattr(source, "size", None)
         if hasattr(traits, "stream_a"):
             # For a row-major result the kernel computes the transpose, so its A is the user's B.
             swapped = getattr(source, "transposed", False)
             stream = traits.stream_a if (operand == "A") != swapped else traits.stream_b
-            traits = stream.global_load
+            gemm, traits, residue_first = traits, stream.global_load, traits.residue_first
             if shape is None and size is not None:
-                _, rows, columns = traits.coord(size.k, size.m if traits.operand == "A" else size.n)
+                parts = source.params.parts
+                k = (parts > 1 and int(gemm.part_length(size.k, parts))) or size.k
+                _, rows, columns = traits.coord(k, size.m if traits.operand == "A" else size.n)
                 # For tensor cores, a plan pads each row with zeros to the end of a vector.
                 padding = -columns % traits.access_size if traits.whole_vectors else 0
                 shape = rows, columns + padding
@@ -91,7 +94,9 @@ class Subject:
             return subject
         x = "m" if operand == "A" else "n"
         name = f"{operand} with its padding" if padding else operand
-        return replace(subject, name=name, axes=(x, "k") if traits.k_contiguous else ("k", x))
+        name = f"the first of {parts} parts of {name}" if parts > 1 else name
+        axes = (x, "k") if traits.k_contiguous else ("k", x)
+        return replace(subject, name=name, axes=axes, residue_first=residue_first)
 
     @property
     def tile_shape(self) -> Pair:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,30 @@ def test_a_hierarchy_of_a_trace_names_the_thread_that_stores():
     )
 
 
+def test_a_hierarchy_closes_in_on_the_block_in_a_large_array():
+    @cuda.jit
+    def fill(out):
+        x, y = cuda.grid(2)
+        out[y, x] = 1
+
+    with simt.trace(block=(3, 20)) as trace:
+        fill[(64, 64), (16, 4)](np.zeros((256, 1024), np.float32))
+    (ax,) = viz.hierarchy(trace).axes
+    assert labels(ax) == {(1 + t // 16, 1 + t % 16): str(t % 32) for t in range(64)}
+    assert [axis.get_ticklabels()[0].get_text() for axis in (ax.yaxis, ax.xaxis)] == ["80", "48"]
+
+
+def test_each_stage_of_a_ring_is_a_buffer_of_its_own():
+    a = np.ones((32, 192), np.float16)
+    with simt.backend("sim", check=False), simt.trace() as trace:
+        gemm(a, a.T, tile=(32, 32, 32), tensor_cores=True)
+    (ax,) = viz.pipeline(trace).axes
+    tracks = [label.get_text() for label in ax.get_yticklabels()]
+    assert [x for x in tracks if "bytes" in x] == [
+        f"shared\nbytes {start:,} to {start + 2048:,}" for start in range(0, 8 * 2048, 2048)
+    ]
+
+
 def test_the_gemm_fills_one_stage_while_it_reads_the_other():
     a = np.ones((32, 32), np.float32)
     with simt.backend("sim", check=False), simt.trace() as trace:
@@ -114,6 +139,19 @@ def test_panels_go_on_the_given_axes():
         assert draw(source, ax=ax) is figure
         assert ax.get_title("left")
     assert figure.axes == list(panels)
+
+
+def test_source_lines_stay_on_a_figure_that_has_no_layout_of_its_own():
+    figure = viz.divergence(record(simt.trace), ax=(ax := Figure().add_subplot()))
+    figure.draw_without_rendering()
+    assert 0 <= ax.get_tightbbox().x0 < ax.get_tightbbox().x1 <= figure.bbox.x1
+
+
+def test_a_long_action_in_a_race_is_still_legible():
+    first, second = (finding := record(simt.trace, barrier=False).findings[0]).parties
+    action = "writes an element of `a_staging_buffer_with_a_very_long_name`"
+    long = replace(finding, parties=(replace(first, action=action), second))
+    assert action in labels(viz.race(long).axes[0]).values()
 
 
 @pytest.mark.parametrize(

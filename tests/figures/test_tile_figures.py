@@ -1,6 +1,7 @@
 """The tile figures show what the iterators really do."""
 
 import gc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,6 +84,33 @@ def test_a_walk_is_saved_with_a_frame_for_each_access(tmp_path):
     viz.walk(TOY, (7, 3), thread=5).save(tmp_path / "walk.gif", dpi=30)
     with Image.open(tmp_path / "walk.gif") as film:
         assert film.n_frames == 4
+
+
+@pytest.mark.parametrize(("residue", "first_k"), [("first", 16), ("last", 0)])
+def test_a_walk_takes_the_residue_when_the_kernel_does(residue, first_k):
+    a, b = np.ones((20, 21), "f4", "F"), np.ones((21, 9), "f4", "F")
+    film = viz.walk(plan_gemm(a, b, out=np.ones((20, 9), "f4", "F"), residue=residue))
+    assert f"access 0, at k {first_k}, m 0" in words(film._fig)
+
+
+def test_a_plan_with_split_k_is_drawn_in_parts():
+    plan = plan_gemm(np.ones((20, 70), "f4"), np.ones((70, 9), "f4"), split_k=3)
+    assert "the first of 3 parts of A, 20 x 23" in words(viz.predicates(plan))
+    assert "for each of 3 parts of K" in words(viz.hierarchy(plan))
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail_halfway(image, file, *args, **options):
+        Path(file).write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Image.Image, "save", fail_halfway)
+    saves = {"a.gif": viz.walk(TOY, (4, 4), tiles=1).save, "a.png": viz.thread_map(TOY).savefig}
+    for name, save in saves.items():
+        (tmp_path / name).write_text("old")
+        with pytest.raises(OSError, match=f"No space.*{name}"):
+            save(tmp_path / name, dpi=30)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old", "old"]
 
 
 def test_a_walk_plays_in_a_notebook_with_nothing_from_the_network():

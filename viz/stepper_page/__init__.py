@@ -11,9 +11,7 @@ from __future__ import annotations
 import base64
 import html
 import json
-import numbers
 import os
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -22,6 +20,7 @@ from string import Template
 
 from simt.observers.trace import Recording, Step, Trace, TraceError, recording_of
 
+from ..saving import whole_or_not_at_all
 from .pack import pack
 
 __all__ = ["Page", "stepper"]
@@ -45,17 +44,9 @@ class Page:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page, whole or not at all, and return where it is."""
-        target = Path(path).expanduser().resolve()
-        partial = target.with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            partial.write_text(self.html, "utf-8", newline="")
-            partial.replace(target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        finally:
-            if partial.exists():
-                partial.unlink()
-        return target
+        with whole_or_not_at_all(path) as draft:
+            draft.write_text(self.html, "utf-8", newline="")
+        return Path(path).expanduser().resolve()
 
     def _repr_html_(self) -> str:
         return (
@@ -109,12 +100,7 @@ def stepper(
 def _position(
     main: Recording, step: int | Step | None, thread: int | Sequence[int] | None
 ) -> dict[str, int]:
-    position, steps = {}, range(len(main.steps))
-    if step is not None:
-        index = step.index if isinstance(step, Step) and step.recording is main else step
-        if not isinstance(index, numbers.Integral) or not -len(steps) <= int(index) < len(steps):
-            raise IndexError(f"{main.title} has steps 0 to {steps[-1]:,}, so no step {step!r}")
-        position["step"] = steps[int(index)]
+    position = {} if step is None else {"step": main.step(step).index}
     if thread is not None:
         position["thread"] = int(main.thread_number(thread))
     return position
