@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from functools import lru_cache
+from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +130,8 @@ def flatten(value: Any, leaves: list[Any]) -> Form:
     if (names := values.frozen_fields(type(value))) is None:
         if hasattr(value, "py_func") or from_numba(value) is not value:
             return Known(type(value), from_numba(value))
+        if isinstance(value, BuiltinFunctionType | np.ufunc):
+            return Known(type(value), value)
         if type(value).__module__ == "builtins":
             raise TypeError(f"a {type(value).__name__} cannot be passed to a kernel")
         names = _attribute_names(value)
@@ -156,7 +159,8 @@ def materialise(t: Objects, form: Form, name: str, parameters: list[ir.Register]
     """Build the stand-in for an argument of this form, and append its parameters."""
 
     def parameter(kind: Type, suffix: str = "") -> ir.Register:
-        parameters.append(ir.Register(kind, name + suffix))
+        parameters.append(register := ir.Register(kind, name + suffix))
+        t.origins[register] = register
         return parameters[-1]
 
     match form:

@@ -26,6 +26,7 @@ class Builder:
         self.body: ir.Body = []
         self.frame, self.node = frame, node
         self.statements = 0
+        self.origins: dict[Value, Value] = {}  # of pointers: a parameter or a buffer, if known
 
     @property
     def location(self) -> ir.Location:
@@ -105,7 +106,7 @@ class Builder:
         if type_of(value).itemsize != to.itemsize:
             raise CompileError(f"{type_of(value)} and {to} differ in width")
         if isinstance(value, ir.Register | ir.Buffer):
-            return self.assign(ir.Cast, (to,), (value,), True)[0]
+            return self._derived(self.assign(ir.Cast, (to,), (value,), True)[0], value)
         return _plain(_numpy(value).view(to.dtype))
 
     def integer(self, value: Value, what: str) -> Value:
@@ -124,7 +125,20 @@ class Builder:
         elements = self.cast(self.integer(elements, "a pointer offset"), int64)
         if not isinstance(elements, ir.Register) and elements == 0:
             return base
-        return self.assign(ir.Offset, (base.type,), (base, elements))[0]
+        return self._derived(self.assign(ir.Offset, (base.type,), (base, elements))[0], base)
+
+    def _derived(self, register: ir.Register, source: ir.Register | ir.Buffer) -> ir.Register:
+        self.origins[register] = self._origin(source)
+        return register
+
+    def _origin(self, pointer: ir.Register | ir.Buffer) -> Value:
+        return pointer if isinstance(pointer, ir.Buffer) else self.origins.get(pointer)
+
+    def may_overlap(self, one: ir.View, other: ir.View) -> bool:
+        """Tell whether two arrays may be views of one. Two arguments are taken to be apart."""
+        first, second = origins = self._origin(one.base), self._origin(other.base)
+        dynamic = all(isinstance(each, ir.Buffer) and not each.size for each in origins)
+        return first is None or second is None or first is second or dynamic
 
     def check(self, condition: Value, kind: str, message: str, *shown: Value) -> None:
         """Have the simulator report a finding of this kind unless the condition holds."""

@@ -17,7 +17,7 @@ from simt.frontend.values import ArrayList, Value, describe, is_constant
 from simt.ir import ops, types
 from simt.ir.ops import AtomicOp
 from simt.ir.types import PointerType, int64
-from simt.language import pointers, primitives, sequences
+from simt.language import overlaps, pointers, primitives, sequences
 from simt.language.pointers import Pointer
 from simt.launch import MAX_VECTOR_BYTES
 
@@ -154,7 +154,9 @@ def _get(t: Objects, view: ir.View, index: Value) -> Value:
 def _set(t: Objects, view: ir.View, index: Value, value: Value) -> None:
     indices = _indices(t, view, index)
     if view.shape is not None and _makes_view(indices):
-        t.call(sequences.fill, _subview(t, view, indices), value)
+        target = _subview(t, view, indices)
+        within = isinstance(value, ir.View) and value.shape and t.may_overlap(target, value)
+        t.call(overlaps.fill_from_within if within else sequences.fill, target, value)
     else:
         _store_vector(t, view, index, (value,))
 
