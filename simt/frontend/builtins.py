@@ -194,8 +194,11 @@ def _super(t: Objects, *explicit: Value) -> Value:
 
 
 @rule(object.__init__)
-def _object_init(t: Objects, instance: Value) -> None:
-    pass
+def _object_init(t: Objects, instance: Value, *args: Value, **kwargs: Value) -> None:
+    if args or kwargs:
+        name = instance.cls.__name__
+        hint = f"call `cuda.{name}.array(shape, dtype)`." if hasattr(instance.cls, "array") else ""
+        raise CompileError(f"`{name}` takes no arguments", hint)
 
 
 @rule(copy.copy)

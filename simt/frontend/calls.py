@@ -36,6 +36,14 @@ from simt.language.static import Static
 
 _RUNS_IN_PYTHON = (Static, Enum, str, dict, np.dtype)
 _NOT_KERNEL_CODE = sys.stdlib_module_names | {"numpy", "scipy", "numba", "torch", "cupy"}
+_ONE_AT_A_TIME = (
+    "a thread works on one number at a time: use a loop, `math`, and `cuda.local.array` for "
+    "storage. To run it while compiling, call it from a `@simt.constexpr` function."
+)
+_DRAW_ON_THE_GPU = (
+    "make a generator for each thread on the host, with cuda.random.create_xoroshiro128p_states, "
+    "and draw with cuda.random.xoroshiro128p_uniform_float32(states, cuda.grid(1))."
+)
 
 
 class Calls(Objects):
@@ -80,14 +88,12 @@ class Calls(Objects):
         module = getattr(function, "__module__", None) or "builtins"
         if isinstance(function, type) and issubclass(function, Static | Enum):
             return self.run(function, args, kwargs)
+        if module.startswith("simt.runtime."):
+            raise _host_only(function.__qualname__)
         if not isinstance(function, type | FunctionType) or _is_foreign(module):
             name = f"{module}.{function.__qualname__}".removeprefix("builtins.")
-            raise CompileError(
-                f"`{name}` cannot be called in a kernel",
-                "a thread works on one number at a time: use a loop, `math`, and "
-                "`cuda.local.array` for storage. To run it while compiling, call it from a "
-                "`@simt.constexpr` function.",
-            )
+            hint = _DRAW_ON_THE_GPU if "random" in name.lower() else _ONE_AT_A_TIME
+            raise CompileError(f"`{name}` cannot be called in a kernel", hint)
         if isinstance(function, type):
             return self._instantiate(function, args, kwargs)
         if function.__name__ == "__init__" and is_generated(function):
@@ -157,6 +163,15 @@ class Calls(Objects):
 def signature_of(function: FunctionType) -> inspect.Signature:
     """A function's own parameters, not those of one that it wraps."""
     return inspect.signature(function, follow_wrapped=False)
+
+
+def _host_only(name: str) -> CompileError:
+    if name.startswith("Kernel."):
+        hint = "launch both from the host, or call it as a device function, without `[...]`."
+        return CompileError("a kernel cannot launch another", hint)
+    hint = "call it before or after the launch."
+    hint += " A block's threads wait for each other with cuda.syncthreads()." * ("sync" in name)
+    return CompileError(f"`{name}` runs on the host, and cannot be called in a kernel", hint)
 
 
 def _is_foreign(module: str) -> bool:

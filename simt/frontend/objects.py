@@ -194,6 +194,12 @@ class Objects(Paths, ABC):
                 return self.call(operators.power, left, right)
             op, typing = _BINARY[name]
             common = typing(type_of(left), type_of(right))
+            if common.kind == "f" and name in ("and", "or", "xor", "lshift", "rshift"):
+                raise CompileError(
+                    f"`{_SIGNS[name]}` works on the bits of integers, and is not defined for "
+                    f"{type_of(left)} and {type_of(right)}",
+                    "a power is written `**`." if name == "xor" else "cast with `int(...)`.",
+                )
             left, right = self.cast(left, common), self.cast(right, common)
             if common.kind not in op.kinds and op in operators.EXPANSIONS:
                 return self.call(operators.EXPANSIONS[op], left, right)

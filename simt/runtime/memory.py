@@ -18,6 +18,7 @@ from simt.ir.types import scalar
 from simt.launch import Allocation, SimulatedArray, spans
 from simt.runtime.arrays import DeviceArray
 from simt.runtime.forward import forwarded, real_cuda
+from simt.runtime.streams import Stream
 
 # The one record that kernels can be given: a random generator's state. They see it as a complex128.
 RANDOM_STATE = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
@@ -79,6 +80,8 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> A
         return as_cuda_array(obj)
     if cuda:
         return cuda.to_device(obj, stream, copy, to)
+    if stream and not isinstance(stream, Stream):
+        raise TypeError(f"`to_device` takes a stream second, not {stream!r}; use astype() first")
     to = device_array_like(obj) if to is None else to
     if copy:
         to.copy_to_device(obj)

@@ -59,8 +59,13 @@ def bad_access(
         hint = "guard the access: a grid usually has more threads than the array has elements."
         if len(shape) > 1:
             hint = "guard each index with its own axis's length, and check their order."
-        if window.array is None and not window.size_bytes:
+        if window in batch.simulation.addresses.dynamic:
             hint = "give dynamic shared memory a size: kernel[grid, block, 0, size_in_bytes]."
+            if given := window.size_bytes:
+                hint = (
+                    f"check the index, and the launch's fourth item: its {given:,} counts bytes, "
+                    f"and each element takes {itemsize}."
+                )
     element = name_element(node, window, lanes, subscripts, offset_bytes)
     return Finding(
         kind,

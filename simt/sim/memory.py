@@ -218,6 +218,11 @@ class AddressSpace:
             p: p.type.dtype.type(x) for p, x in arguments.items() if p not in pointers
         } | {origin: window.pointer for origin, window in self.of_origin.items()}
 
+    @property
+    def dynamic(self) -> list[Window]:
+        """The windows on dynamic shared memory."""
+        return [self.of_origin[buffer] for buffer in self._buffers if not buffer.size]
+
     def _open(self, name: str, array: NDArray[Any] | None, size_bytes: int = 0) -> Window:
         self.windows.append(Window(name, len(self.windows), array, size_bytes))
         return self.windows[-1]

@@ -86,3 +86,8 @@ def test_vectorize_broadcasts_and_picks_a_signature():
 def test_what_is_not_supported_is_refused_by_name(name):
     with pytest.raises(AttributeError, match=f"`cuda.{name}` is not supported: simt has no "):
         getattr(cuda, name)
+
+
+def test_a_dtype_is_not_mistaken_for_a_stream():
+    with pytest.raises(TypeError, match="takes a stream second"):
+        cuda.to_device(np.zeros(4), np.float32)

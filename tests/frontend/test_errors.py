@@ -27,7 +27,11 @@ def load(tmp_path, body, newline="\n", encoding="utf-8"):
         ("try:  # here\n  pass\nexcept Exception:\n  pass", "`try` is not supported"),
         ("x = {1: 2}  # here", "a dict or set"),
         ("x = np.zeros(4)  # here", "`numpy.zeros` cannot be called"),
-        ("a[0] = random.random()  # here", "cannot be called in a kernel"),
+        ("a[0] = random.random()  # here", "xoroshiro128p_uniform_float32"),
+        ("cuda.synchronize()  # here", "`synchronize` runs on the host"),
+        ("cuda.jit(lambda: None)  # here", "runs on the host"),
+        ("s = cuda.shared(4, 'f4')  # here", "`cuda.shared.array(shape, dtype)`"),
+        ("a[0] = a[1] ^ 2  # here", "a power is written `**`"),
         ("a[0] = missing  # here", "name `missing` is not defined"),
         ("a[n / 2] = 1  # here", "an index must be an integer"),
         ("a[0, 1] = 1  # here", "has 2 indices"),
@@ -57,7 +61,7 @@ def load(tmp_path, body, newline="\n", encoding="utf-8"):
         ("a[cuda.threadIdx] = 1  # here", "add `.x`"),
         ("x = n < a.shape  # here", "as in `a.shape[0]`"),
         ("x = math.sqrt(a)  # here", "expected a number"),
-        ("x = n & 1.5  # here", "not defined for float64"),
+        ("x = n & 1.5  # here", "not defined for int64 and float64"),
         ("cuda.atomic.add(a, 0)  # here", "missing a required argument"),
         ("assert a.ndim == 2, f'rank {a.ndim}'  # here", "assertion failed: rank 1"),
     ],
@@ -135,3 +139,16 @@ def test_unpacking_an_array_of_another_length_is_a_fault_at_the_users_line():
 
     with pytest.raises(simt.KernelFault, match=r"(?s)does not have 3 items.*r, g, b = image"):
         gray[1, 1](np.zeros((1, 4)), np.zeros(1))
+
+
+def test_a_kernel_cannot_launch_another():
+    @cuda.jit
+    def child():
+        pass
+
+    @cuda.jit
+    def parent():
+        child[1, 1]()
+
+    with pytest.raises(simt.CompileError, match="a kernel cannot launch another"):
+        parent[1, 1]()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 
 from simt import ir
@@ -12,6 +13,7 @@ from simt.sim.batch import Batch
 from simt.sim.events import VERBS, Access
 
 NOUNS: dict[type, str] = {ir.Load: "read", ir.Store: "write", ir.Atomic: "atomic update"}
+RANDOM_NUMBERS = str(Path("simt", "cuda", "random.py"))
 ACROSS_BLOCKS = (
     "syncthreads() orders only one block. Write to a second array, split the kernel into two "
     "launches, or call cuda.cg.this_grid().sync()."
@@ -75,7 +77,7 @@ def _finding(race: Race, verb: str, explanation: str, hint: str) -> Finding:
 def _explanation(earlier: ir.MemoryAccess, later: ir.MemoryAccess, one_block: bool) -> str:
     cause = "No barrier lies between the two" if one_block else "Blocks run in any order"
     if type(earlier) is type(later):
-        return f"{cause}, and the values differ, so either may be the one that stays."
+        return f"{cause}, so either value may be the one that stays."
     return f"{cause}, so the {NOUNS[type(later)]} may come first."
 
 
@@ -95,6 +97,10 @@ def _hint(race: Race, one_block: bool) -> str:
                 "own; if they take turns, call syncthreads() in between."
             )
         return "these two arguments overlap in memory; pass a copy of one."
+    if later.location.file.endswith(RANDOM_NUMBERS):
+        return "give each thread a generator of its own, as with `states, cuda.grid(1)`."
+    if survey.swaps and {type(earlier), type(later)} == {ir.Atomic, ir.Store}:
+        return "if this is a lock, release it with cuda.atomic.exch rather than a plain store."
     fence = (
         f"if a lock, flag or ticket should order these, call threadfence() after line {first} and "
         "before the atomic that signals, and touch the signal only with atomics."
@@ -114,11 +120,21 @@ def _hint(race: Race, one_block: bool) -> str:
             "put syncthreads() between the reads and the writes of this line, and between the "
             "trips of its loop; within a warp, syncwarp() will do."
         )
+    barrier = "syncwarp()" if _left_to_one_warp(race) else "syncthreads()"
     if file != other_file:
-        return f"call syncthreads() between {earlier.location.user} and {later.location.user}."
-    if survey.number[later] < survey.number[earlier]:
-        return f"call syncthreads() after line {first}, before the loop returns to line {second}."
-    return f"call syncthreads() between lines {first} and {second}."
+        return f"call {barrier} between {earlier.location.user} and {later.location.user}."
+    unrolled = second < first and earlier.location.user.caller is later.location.user.caller
+    if unrolled or survey.number[later] < survey.number[earlier]:
+        return f"call {barrier} after line {first}, before the loop returns to line {second}."
+    return f"call {barrier} between lines {first} and {second}."
+
+
+def _left_to_one_warp(race: Race) -> bool:
+    """Whether the block's other warps have no part in it, and so might miss a barrier there."""
+    lanes, threads = race.access.lanes, race.batch.threads
+    ours = lanes.threads[lanes.blocks == race.thread // threads - race.batch.first_block]
+    warps = {*(ours // ir.WARP_SIZE).tolist(), race.earlier_thread % threads // ir.WARP_SIZE}
+    return threads > ir.WARP_SIZE and len(warps) == 1 and len(ours) == ir.WARP_SIZE
 
 
 def _same_subscripts(one: ir.MemoryAccess, other: ir.MemoryAccess) -> bool:
