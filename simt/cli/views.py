@@ -30,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser, emits: bool) -> None:
     add("--profile", action="store_true", help="count sectors, wavefronts and more for each line")
     add("--html", type=Path, metavar="FILE", help="write a page that steps through one block")
     add("--block", type=_block, metavar="X,Y", help="the block for --html")
+    about = "the launch for --html, by its number from 0 or its kernel's name"
+    add("--launch", type=lambda x: int(x) if x.isdecimal() else x, metavar="WHICH", help=about)
     parser.set_defaults(emit=None)
     if emits:
         about = "print the compiled kernel instead of running it; needs no GPU"
@@ -49,8 +51,9 @@ def run(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) 
     name = args.backend or backend.current().name
     if name == "cuda" and (args.profile or args.html):
         raise WrongCall("--profile and --html come from the simulator; leave out --backend cuda")
-    if args.block and not args.html:
-        raise WrongCall("--block chooses the block for --html, which is missing")
+    for option in "block", "launch":
+        if getattr(args, option) is not None and not args.html:
+            raise WrongCall(f"--{option} chooses the {option} for --html, which is missing")
     if args.html and (args.html.is_dir() or not args.html.parent.is_dir()):
         raise WrongCall(f"--html needs a file name in a folder that exists, not {args.html}")
     if args.html and args.html.is_file() and args.html.suffix.lower() not in (".html", ".htm"):
@@ -61,7 +64,7 @@ def run(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) 
             # A GEMM's last block is the one that hangs over the matrix's edges.
             block = args.block or (-1 if args.command == "gemm" else None)
             stack.callback(lambda path: _save_page(trace, path), args.html.absolute())
-            trace = stack.enter_context(simt.trace(block=block))
+            trace = stack.enter_context(simt.trace(block=block, launch=args.launch))
         if args.profile:
             stack.callback(lambda: print(f"\n{profile}"))
             profile = stack.enter_context(simt.profile())
@@ -72,8 +75,13 @@ def _save_page(trace: Any, path: Path) -> None:
     from simt.viz import stepper
 
     if not trace.launches:
-        if not trace.seen:
-            print(f"No kernel ran, so {path.name} was not written.", file=sys.stderr)
+        if trace.wanted is not None or not trace.seen:
+            ran = ", ".join(dict.fromkeys(trace.seen))
+            why = f"Nothing was recorded of {len(trace.seen)} launches ({ran})"
+            print(
+                f"{why if ran else 'No kernel ran'}, so {path.name} was not written.",
+                file=sys.stderr,
+            )
         return
     stepper(trace).save(path)
     print(f"Wrote {path}; open it in a browser.", file=sys.stderr)

@@ -77,6 +77,15 @@ def test_a_wrong_call_gets_one_line_and_status_2(tmp_path, monkeypatch, capsys, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_later_launch_can_be_chosen_for_the_page(tmp_path):
+    (script := tmp_path / "two.py").write_text(
+        "from simt import cuda\n@cuda.jit\ndef idle():\n    x = 1\nidle[1, 1]()\nidle[8, 1]()\n"
+    )
+    options = ["--html", str(page := tmp_path / "run.html"), "--block", "5", "--launch", "1"]
+    assert main(["run", *options, str(script)]) == 0
+    assert "<title>idle, block 5" in page.read_text("utf-8")
+
+
 def test_a_page_does_not_overwrite_a_script(tmp_path, capsys):
     (script := tmp_path / "mine.py").write_text("print(1)")
     assert main(["run", "--html", str(script), str(script)]) == 2

@@ -61,7 +61,8 @@ class Trace(Watcher):
         corner = tuple(extent - 1 for extent in grid) if grid[1:] else grid[0] - 1
         raise TraceError(
             f"`{name}` has no block {self.block}: its grid is {' x '.join(map(str, grid))}, so the "
-            f"last block is {corner}. Choose another block, or with `launch=` another launch."
+            f"last block is {corner}. Choose another block, "
+            "or another launch with `launch=` or --launch."
         )
 
     def _keep(self, recording: Recording) -> None:
