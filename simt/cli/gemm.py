@@ -125,6 +125,10 @@ class Problem:
             raise ValueError("a batch needs --batch with a count of at least 1")
         if args.bias_relu and kinds.planes > 1:
             raise ValueError("--bias-relu needs real numbers, since complex ones have no order")
+        if args.batch_list and kinds.planes > 1:
+            raise ValueError("--batch-list needs real numbers; a complex batch is one 3-D array")
+        if args.seed < 0:
+            raise ValueError(f"--seed is 0 or more, not {args.seed}")
         if (elements := (args.batch or 1) * (m * k + k * n + m * n)) > MAX_ELEMENTS:
             raise ValueError(f"that makes {elements:,} elements, and the limit is {MAX_ELEMENTS:,}")
         random = np.random.default_rng(args.seed)
@@ -177,11 +181,8 @@ class Problem:
             exact = (alpha * (a @ b).astype(np.int64) + beta * self.c + bias).astype(np.int32)
         else:
             exact = alpha * (a @ b) + beta * c + bias
-            # Each addition can lose one rounding of the sum of the terms' magnitudes.
-            sums = plan.traits.accumulate
-            loss = np.finfo(alpha.dtype).eps * 3
-            loss += np.finfo(sums.dtype).eps * plan.size.k if sums.kind == "f" else 0
-            slack = loss * (abs(alpha) * (abs(a) @ abs(b)) + abs(beta * c) + abs(bias))
+            terms = abs(alpha * (a @ b)) + abs(beta * c) + abs(bias)
+            slack = 3 * np.finfo(alpha.dtype).eps * terms + abs(alpha) * _drift(plan, a, b)
         if self.bias is not None:
             exact = np.maximum(exact, 0)
         if d.dtype == np.int8:
@@ -200,6 +201,20 @@ class Problem:
         error = np.abs(d - exact).max(initial=0)
         how = f"to within rounding (largest error {error:.1e})" if error else "exactly"
         return 0, f"Right: all {d.size:,} elements match numpy's {how}."
+
+
+def _drift(plan: GemmPlan, a: NDArray[Any], b: NDArray[Any]) -> Any:
+    """How far rounding may take sums of random terms. The worst case would excuse any result.
+
+    Partial sums wander, and so do their errors: each grows as a root. Tensor cores round toward
+    zero, so their errors also pile up.
+    """
+    if (sums := plan.traits.accumulate).kind != "f":
+        return 0
+    k, precision = plan.size.k, np.finfo(sums.dtype)
+    roundings = 4 * k**0.5 + k / 4 * isinstance(plan.traits, TensorCoreTraits)
+    size = np.sqrt(abs(a) ** 2 @ abs(b) ** 2)
+    return roundings * (float(precision.eps) * size + float(precision.smallest_subnormal))
 
 
 def _ulp(values: NDArray[Any]) -> Any:

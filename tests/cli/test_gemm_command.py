@@ -58,6 +58,11 @@ def test_one_wrong_element_fails_the_run(line, error, monkeypatch, capsys):
     )
 
 
+def test_rounding_does_not_excuse_zeros_even_in_long_sums_of_float16(monkeypatch):
+    monkeypatch.setattr(GemmPlan, "run", lambda plan: plan.out.fill(0))
+    assert run("--shape 8x8x3000 --dtype float16 --accumulate float16") == 1
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -67,6 +72,7 @@ def test_one_wrong_element_fails_the_run(line, error, monkeypatch, capsys):
         ("--tile 50x50x8", "cannot work"),
         ("--out-dtype int8", "is float32, not int8"),
         ("--tensor-cores --dtype float32", "tensor cores multiply float16 or int8"),
+        ("--seed -1", "--seed is 0 or more"),
         ("--batch-list", "needs --batch"),
     ],
 )
