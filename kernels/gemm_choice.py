@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simt import float16, float32, float64, int8, int32, types
+from simt.launch import MAX_VECTOR_BYTES
 from simt.tile import GemmShape
 from simt.tile.gemm_shared import LANES_M, LANES_N
 
@@ -192,9 +193,12 @@ def choose_parts(kinds: Types, size: GemmShape, batch: int) -> int:
     def seconds(parts: int) -> float:
         part = size._replace(k=size.k // parts)
         tiling = rank_tilings(kinds, part, batch * parts)[0]
+        # The launch lasts as long as the last part, which also takes what is left over.
+        unit = parts * (MAX_VECTOR_BYTES // kinds.dtype.itemsize if kinds.tensor_cores else 1)
+        last = size._replace(k=(size.k - size.k % unit) // parts + size.k % unit)
         workspace_bytes = size.m * size.n * batch * parts * kinds.whole(kinds.accumulate).itemsize
         reduction = LAUNCH_SECONDS + 2 * workspace_bytes / BYTES_PER_SECOND
-        return _seconds(kinds, tiling, part, batch * parts) + (reduction if parts > 1 else 0)
+        return _seconds(kinds, tiling, last, batch * parts) + (reduction if parts > 1 else 0)
 
     return 1 if _is_small(size, batch) else min((2**power for power in range(9)), key=seconds)
 

@@ -31,6 +31,10 @@ class Convention(Static):
     arguments: int
     transposed: bool
 
+    def refuse_none(self) -> None:
+        """Fail while compiling. A `raise` in kernel code would wait for a thread to reach it."""
+        raise TypeError("the `epilogue` returns nothing; it must return the new value")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -68,7 +72,10 @@ class Output:
         # A functor may index its own arrays, so it never sees a place outside the matrix.
         if self.functor is not None and row < self.m and column < self.n:
             place = (column, row, batch) if self.convention.transposed else (row, column, batch)
-            value = scalar(self.functor(value, *place[: self.convention.arguments - 1]))
+            result = self.functor(value, *place[: self.convention.arguments - 1])
+            if result is None:
+                self.convention.refuse_none()
+            value = scalar(result)
         return SATURATE.convert(value) if dtype is int8 else value
 
 

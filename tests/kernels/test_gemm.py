@@ -172,6 +172,14 @@ def test_auto_splits_k_only_where_the_tiles_alone_would_leave_a_gpu_idle():
 
     assert parts(64, 64, 64) == parts(4096, 4096, 4096) == 1
     assert parts(128, 128, 65536) >= 32
+    assert 1500 % parts(17, 33, 1500) < 2 * 1500 // parts(17, 33, 1500)  # No part is far longer.
+
+
+def test_an_epilogue_may_be_a_builtin_and_must_return_something():
+    a = np.float32([[1, -2], [3, -4]])
+    assert_array_equal(gemm(a, a, epilogue=abs), abs(a @ a))
+    with pytest.raises(simt.CompileError, match="the `epilogue` returns nothing"):
+        gemm(a, a, epilogue=lambda value: None)
 
 
 def test_a_long_k_takes_a_deep_tile_however_few_the_products():
