@@ -27,6 +27,7 @@ FILLS = [
 SEVERAL, NOBODY, PAST_THE_END = range(HUES, HUES + 3)
 MOST_ARRAYS, MOST_ELEMENTS = 6, 1 << 22
 MOST_LINES = 64  # An array with more rows, or columns, is drawn only near the block's.
+MOST_DRAWN = 130  # and no more of them than there are pixels for
 
 
 def hierarchy(source: Any, element: Any = None) -> Figure:
@@ -76,6 +77,8 @@ def _of_plan(plan: Any, element: Any) -> Figure:
         "columns marked beside the tile. A label is the lane."
     ) + " Hatching is past C's edge." * (top + height > m or left + width > n)
     blocks = f"{-(-m // height):,} x {-(-n // width):,} blocks"
+    if (turns := plan.traits.tile.k // plan.traits.thread_shape.k) > 1:
+        note += f" That is the first of {turns} threads which take turns along K for the same sums."
     if (parts := plan.params.parts) > 1:
         blocks += f" for each of {parts} parts of K"
         note += " Each part of K has such a block, and a second kernel adds their sums."
@@ -162,9 +165,12 @@ def _of_trace(recording: Recording, element: Any) -> Figure:
         f"Hue is the warp that touches an element and a label is the lane. Thread {thread}'s are "
         "outlined. Dark grey ones are shared by several warps; pale ones are left to other blocks."
     )
-    views = [_View.of(shape, places) for shape, _, places in touches.values()]
+    views = [
+        _View.of(shape, places, place if key == keys[-1] else places[np.argmax(threads == thread)])
+        for key, (shape, threads, places) in touches.items()
+    ]
     if any(view.cropped for view in views):
-        note += " Rows and columns far from the block's are left out."
+        note += f" Only rows and columns near the block's are drawn, and at most {MOST_DRAWN}."
     if all(view.folded for view in views):
         heights = [float(np.clip(0.2 * len(view.rows), 0.3, 2.4)) for view in views]
         figure, wide = drawing.sheet(8.5, sum(heights) + 0.65 * len(keys), title, note), 7.0
@@ -217,15 +223,11 @@ class _View(NamedTuple):
     folded: bool
 
     @staticmethod
-    def of(shape: tuple[int, ...], places: NDArray[Any]) -> _View:
+    def of(shape: tuple[int, ...], places: NDArray[Any], around: Any) -> _View:
         size, folded = math.prod(shape), len(shape) < 2
         width = WARP_SIZE if folded else shape[-1]
-        rows, columns = (
-            np.arange(extent)
-            if extent <= MOST_LINES
-            else np.unique(np.add.outer(np.unique(touched), (-1, 0, 1)).clip(0, extent - 1))
-            for touched, extent in ((places // width, -(-size // width)), (places % width, width))
-        )
+        rows = _lines(-(-size // width), places // width, around // width)
+        columns = _lines(width, places % width, around % width)
         return _View(rows, columns, width, size, folded)
 
     @property
@@ -233,10 +235,21 @@ class _View(NamedTuple):
         return len(self.rows) * len(self.columns) < self.size
 
 
+def _lines(extent: int, touched: NDArray[Any], around: int) -> NDArray[np.intp]:
+    """Choose the rows, or the columns, to draw."""
+    if extent <= MOST_LINES:
+        return np.arange(extent)
+    near = np.unique(np.add.outer(np.unique(touched), (-1, 0, 1)).clip(0, extent - 1))
+    middle = int(np.searchsorted(near, around))
+    first = max(0, min(middle - MOST_DRAWN // 2, len(near) - MOST_DRAWN))
+    return near[first : first + MOST_DRAWN]
+
+
 def _draw_array(
     ax: Axes, view: _View, threads: NDArray[Any], places: NDArray[Any], thread: int
 ) -> None:
     shown = np.add.outer(view.rows * view.width, view.columns)
+    threads, places = (each[np.isin(places, shown)] for each in (threads, places))
     (height, width), cells = shown.shape, np.searchsorted(shown.ravel(), places)
     least, most = np.full((2, shown.size), [[threads.max()], [-1]])
     np.minimum.at(least, cells, threads)

@@ -69,7 +69,8 @@ class Subject:
             gemm, traits, residue_first = traits, stream.global_load, traits.residue_first
             if shape is None and size is not None:
                 parts = source.params.parts
-                k = (parts > 1 and int(gemm.part_length(size.k, parts))) or size.k
+                first = int(gemm.part_length(size.k, parts)) if parts > 1 else size.k
+                k, which = (first, "first") if first else (size.k, "last")  # which then has all
                 _, rows, columns = traits.coord(k, size.m if traits.operand == "A" else size.n)
                 # For tensor cores, a plan pads each row with zeros to the end of a vector.
                 padding = -columns % traits.access_size if traits.whole_vectors else 0
@@ -94,7 +95,7 @@ class Subject:
             return subject
         x = "m" if operand == "A" else "n"
         name = f"{operand} with its padding" if padding else operand
-        name = f"the first of {parts} parts of {name}" if parts > 1 else name
+        name = f"the {which} of {parts} parts of {name}" if parts > 1 else name
         axes = (x, "k") if traits.k_contiguous else ("k", x)
         return replace(subject, name=name, axes=axes, residue_first=residue_first)
 

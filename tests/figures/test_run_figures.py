@@ -94,6 +94,18 @@ def test_a_hierarchy_closes_in_on_the_block_in_a_large_array():
     assert [axis.get_ticklabels()[0].get_text() for axis in (ax.yaxis, ax.xaxis)] == ["80", "48"]
 
 
+def test_a_hierarchy_draws_no_more_rows_than_it_has_room_for():
+    @cuda.jit
+    def fill(out):
+        out[cuda.threadIdx.x, :] = 1
+
+    with simt.trace() as trace:
+        fill[1, 1024](np.zeros((1024, 2)))
+    (ax,) = viz.hierarchy(trace, (700, 1)).axes
+    assert ax.get_ylim() == (130, 0)
+    assert labels(ax, drawn=False)[65, 1] == str(700 % 32)
+
+
 def test_each_stage_of_a_ring_is_a_buffer_of_its_own():
     a = np.ones((32, 192), np.float16)
     with simt.backend("sim", check=False), simt.trace() as trace:

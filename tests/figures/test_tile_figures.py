@@ -99,6 +99,10 @@ def test_a_plan_with_split_k_is_drawn_in_parts():
     assert "for each of 3 parts of K" in words(viz.hierarchy(plan))
 
 
+def test_a_hierarchy_says_when_threads_share_a_sum():
+    assert "first of 4 threads which take turns along K" in words(viz.hierarchy(plan(40, 3, 700)))
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def fail_halfway(image, file, *args, **options):
         Path(file).write_text("half")
