@@ -1,13 +1,12 @@
 """`simt run SCRIPT [ARGS]`: `python SCRIPT [ARGS]`, with simt in place of `numba.cuda`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +14,8 @@ import simt
 from simt.errors import BackendError, SimtError
 from simt.runtime import backend
 from simt.runtime.impersonation import as_numba
+
+SPAWNED = "simt.cli.spawned"  # the name under which `multiprocessing` looks for the script
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _as_main(path: Path, argv: list[str]) -> Iterator[ModuleType]:
     main = ModuleType("__main__")
-    main.__file__ = str(path)
+    main.__file__ = os.environ["SIMT_SCRIPT"] = str(path)
+    main.__spec__ = ModuleSpec(SPAWNED, SourceFileLoader(SPAWNED, str(path)))
     saved = sys.modules["__main__"], sys.argv, sys.path, os.environ.get("SIMT_BACKEND", "")
     sys.modules["__main__"], sys.argv = main, argv
     sys.path = [str(path.resolve().parent), *sys.path]

@@ -81,6 +81,33 @@ def test_it_needs_no_numba_and_may_be_saved_on_windows(save):
     assert (done.returncode, done.stdout, done.stderr) == (7, OUTPUT, "")
 
 
+WORKERS = """\
+import multiprocessing
+import numpy as np
+from numba import cuda
+
+@cuda.jit
+def triple(a):
+    a[0] *= 3
+
+def work(x):
+    triple[1, 1](a := np.array([x]))
+    return int(a[0])
+
+if __name__ == "__main__":
+    for method in {None, "spawn"}:
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.map(work, [1, 2]))
+"""
+
+
+def test_the_scripts_worker_processes_get_our_cuda_too(save):
+    command = [sys.executable, "-m", "simt", "run", save(WORKERS)]
+    root = Path(simt.__file__).parents[1]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=root, timeout=100)
+    assert (done.stdout, done.stderr) == ("[3, 6]\n" * 2, "")
+
+
 @pytest.mark.gpu
 def test_a_fresh_process_gives_the_script_our_cuda_and_the_back_end_numbas(save):
     command = [sys.executable, "-m", "simt", "run", "--backend", "cuda", save(SCRIPT), "--profile"]
