@@ -4,8 +4,6 @@ Choices follow from the types and the size alone, never from the back end, so th
 is simulated is the kernel that a GPU runs.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

@@ -4,8 +4,6 @@
 split-K leaves in a workspace. Both finish an element in the same way.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

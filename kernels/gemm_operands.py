@@ -4,8 +4,6 @@ Each becomes an `Operand`: a batch of matrices, described by numbers alone, so t
 costs nothing. An operand says what a kernel may assume of it, and can pack a copy of itself.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

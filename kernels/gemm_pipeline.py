@@ -9,8 +9,6 @@ a thread multiplies one step, it loads the next into a second set of registers.
 The design is that of NVIDIA's CUTLASS 1.2.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

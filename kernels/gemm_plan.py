@@ -4,12 +4,11 @@ The kernel writes a column-major D. A row-major one is its transpose, and transp
 reverses it, so for such a D the kernel is given B' A' instead of A B. The bits are the same.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import numbers
 import operator
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -364,7 +363,7 @@ def _convention(functor: Any, transposed: bool) -> Convention | None:
     if functor is None:
         return None
     if callable(functor):
-        signature = inspect.signature(functor)
+        signature = inspect.signature(functor, annotation_format=Format.FORWARDREF)
         for count in (1, 3, 4):
             with suppress(TypeError):
                 signature.bind(*range(count))

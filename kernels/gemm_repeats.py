@@ -5,8 +5,6 @@ stand-ins that own no memory, and can be kept without keeping anybody's arrays a
 scratch memory is kept with it: freeing that would make the host wait for the GPU.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple

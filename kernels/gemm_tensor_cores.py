@@ -9,8 +9,6 @@ No registers could hold so much, and none have to: an asynchronous copy goes str
     | tile 4: multiplying | tile 5: arriving | tile 6: just asked for, in the stage that 3 left |
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

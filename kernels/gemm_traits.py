@@ -4,8 +4,6 @@ From the types, the layouts, a block's tile and a thread's share of it, they wor
 iterator of the pipeline, or say why there can be none.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -6,8 +6,6 @@ a[1]   |  +=    +=              feed 8 x 8 multiply-adds. That ratio
 ...    |                        is why a thread takes a whole patch of D.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -4,8 +4,6 @@ These functions hide the difference from the pipeline. Whether something is a zi
 compiling, so a real GEMM pays nothing for them.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from simt import Number, Pointer

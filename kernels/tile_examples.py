@@ -4,8 +4,6 @@ Neither works out an address or tests an edge. The traits share each tile among 
 the predicates keep them inside the matrix.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from simt import Array, cuda

@@ -1,7 +1,5 @@
 """What can go wrong, and how it is told: what happened, where in the user's source, what to try."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A launch as both back ends receive it, and the hardware limits that both hold it to."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Judge an attempt at an exercise, and say how it went. A mistake never stops the lesson."""
 
-from __future__ import annotations
-
 import ast
 import traceback
 from collections.abc import Iterable

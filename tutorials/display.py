@@ -1,7 +1,5 @@
 """A lesson runs as a notebook and as a script. A script names its pictures, and opens no window."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import sys
@@ -95,5 +93,5 @@ def _agree(guess: Any, actual: Any) -> bool:
     if isinstance(actual, float) and isinstance(guess, numbers.Real):
         return math.isclose(guess, actual, rel_tol=0.05)
     if isinstance(guess, tuple | list) and isinstance(actual, tuple | list):
-        return len(guess) == len(actual) and all(map(_agree, guess, actual))
+        return len(guess) == len(actual) and all(map(_agree, guess, actual, strict=True))
     return str(guess).strip() == str(actual) or np.array_equal(guess, actual)

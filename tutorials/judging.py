@@ -3,8 +3,6 @@
 Each test raises a `Mistake` with its evidence. A picture is drawn only once it is to be shown.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
@@ -17,8 +15,8 @@ import numpy as np
 import simt
 from simt import Array, viz
 
-Picture = Callable[[], Any]
-Praise = str | tuple[str, Picture]
+type Picture = Callable[[], Any]
+type Praise = str | tuple[str, Picture]
 UNWRITTEN = -12345  # fills an output beforehand; no exercise has it as an answer
 
 # Traces the latest launch again, for a learner who wants to step through it.

@@ -1,7 +1,5 @@
 """The course as it is shipped: its lessons, the exercises as they are set, and their solutions."""
 
-from __future__ import annotations
-
 import ast
 import re
 from functools import cache

@@ -1,7 +1,5 @@
 """The ladder figure: several kernels' counts side by side, and their places under a roofline."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping, Sequence

@@ -4,8 +4,6 @@ Cell (row, column) is the unit square whose top left corner is at x = column, y 
 goes through pyplot, so none is left open or shown twice.
 """
 
-from __future__ import annotations
-
 import io
 import numbers
 import os

@@ -1,7 +1,5 @@
 """Figures of one warp's memory request: the sectors it moves, and the banks it waits for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 

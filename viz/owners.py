@@ -1,7 +1,5 @@
 """The hierarchy figure: who owns an element of the output, and what they have to read for it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 
@@ -46,7 +44,7 @@ def hierarchy(source: Any, element: Any = None) -> Figure:
 def _index(element: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     try:
         return tuple(range(n)[i] for n, i in zip(shape, np.ravel(element), strict=True))
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         raise ValueError(f"an output of shape {shape} has no element {element!r}") from None
 
 
@@ -201,7 +199,9 @@ def _touches(accesses: list[Access]) -> tuple[tuple[int, ...], NDArray[Any], NDA
             f"`{accesses[0].name}` is too large to draw: use {MOST_ELEMENTS:,} at most"
         )
     indices: Any = np.indices(array.shape, sparse=True)
-    addresses = np.ravel(sum(map(np.multiply, indices, array.strides))) // array.itemsize
+    addresses = (
+        np.ravel(sum(map(np.multiply, indices, array.strides, strict=True))) // array.itemsize
+    )
     order = np.argsort(addresses, kind="stable")
     threads, elements = np.hstack(
         [

@@ -1,7 +1,5 @@
 """The fragments figure: which lane, register and byte holds each element of a product."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Saving a page, a figure or a film without putting an older file at risk."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

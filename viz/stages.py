@@ -5,8 +5,6 @@ between two barriers is a buffer, unless it overlaps one that is already known. 
 buffers if the block ever fills one part while it reads another.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import pairwise
@@ -46,7 +44,9 @@ class Track(NamedTuple):
     label: str
 
 
-Bars = dict[tuple[int, Track, str], tuple[int, int]]  # (phase, track, kind): first and last time
+type Bars = dict[
+    tuple[int, Track, str], tuple[int, int]
+]  # (phase, track, kind): first and last time
 
 
 def pipeline(trace: Any, *, start: int = 0, phases: int = 5, ax: Axes | None = None) -> Figure:

@@ -1,7 +1,5 @@
 """Figures of tile iterators: which thread takes which element, and which accesses are skipped."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -123,7 +121,7 @@ def predicates(
     grid = -(-shape[0] // height), -(-shape[1] // width)
     try:
         down, across = (range(n)[i] for n, i in zip(grid, tile, strict=True))
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         raise ValueError(f"there are {grid[0]} x {grid[1]} tiles, so no tile {tile!r}") from None
     (walk,) = subject.walk((down * height, across * width))
     thread = drawing.choose("thread", _telling(walk) if thread is None else thread, subject.threads)

@@ -1,7 +1,5 @@
 """Figures of a trace in time: who waits at a branch, and where a barrier is missing."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Nothing here knows how a thread map or a predicate is computed. Each iterator wa
 never read, whose rows are so far apart that a pointer's offset tells its row and its column.
 """
 
-from __future__ import annotations
-
 import operator
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -22,7 +20,7 @@ from simt.tile.gemm_swizzled import SwizzledTileTraits
 
 PITCH = 1 << 32
 MAX_TILE_ELEMENTS = 1 << 16
-Pair = tuple[int, int]
+type Pair = tuple[int, int]
 
 
 class Walk(NamedTuple):
@@ -197,7 +195,7 @@ def _accesses(iterator: Any, predicates: Any) -> dict[int, Pair]:
 def _extents(shape: Any) -> Pair:
     try:
         rows, columns = map(operator.index, getattr(shape, "shape", shape))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rows = columns = 0
     if not 0 < min(rows, columns) <= max(rows, columns) < NO_EDGE:
         raise ValueError(f"a matrix's shape is two positive integers, not {shape!r}")

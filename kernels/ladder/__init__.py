@@ -7,8 +7,6 @@ The rungs repeat each other on purpose: each file stands alone, and `diff` shows
 [[5.0, 14.0], [14.0, 50.0]]
 """
 
-from __future__ import annotations
-
 import difflib
 import inspect
 import json

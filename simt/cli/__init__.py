@@ -3,8 +3,6 @@
 Exit status: 0 if all is well, 1 for a fault or a wrong result, 2 for a wrong call.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io
@@ -27,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     about = "Learn, see and debug how a GPU runs a kernel, with no GPU needed."
-    parser = argparse.ArgumentParser(prog="simt", description=about)
+    parser = argparse.ArgumentParser(prog="simt", description=about, suggest_on_error=True)
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

@@ -1,7 +1,5 @@
 """`simt gemm`: multiply random matrices, check the result, and say how threads shared the work."""
 
-from __future__ import annotations
-
 import argparse
 import operator
 import re
@@ -237,7 +235,7 @@ def describe_launch(plan: GemmPlan, layout: str) -> Iterator[str]:
     )
     yield f"  tiles   a block takes {traits.tile} at a time, and a thread {traits.thread_shape}"
     if isinstance(traits, TensorCoreTraits):
-        warp = GemmShape(*map(operator.floordiv, traits.tile, traits.thread_map.warps))
+        warp = GemmShape(*map(operator.floordiv, traits.tile, traits.thread_map.warps, strict=True))
         yield (
             f"  warps   each takes {warp}, as mma instructions of 16x8x{traits.instruction_k}, "
             f"from a ring of {traits.stages} stages"
@@ -285,5 +283,5 @@ def describe_lanes(plan: GemmPlan) -> Iterator[str]:
     yield ""
     widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
     for cells in table:
-        yield "  " + "   ".join(map(str.ljust, cells, widths)).rstrip()
+        yield "  " + "   ".join(map(str.ljust, cells, widths, strict=True)).rstrip()
     yield ""

@@ -1,7 +1,5 @@
 """`simt tutorials DIR`: write the lessons as notebooks, beside whatever is there already."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex

@@ -1,7 +1,5 @@
 """The options that say where a command's launches run and what to show of them."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys

@@ -1,7 +1,5 @@
 """Float16 arithmetic under CUDA's names: `hadd(a, b)` is `float16(a) + float16(b)`."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -4,8 +4,6 @@ As in C, `exp` works in float64 and `expf` in float32. The `fast_` functions are
 ones, and of the rounding modes there is only `_rn`, to nearest.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

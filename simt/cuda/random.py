@@ -5,8 +5,6 @@ two threads' numbers overlap. Kernels have no records; to them a state is a comp
 parts carry the words' bits.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
@@ -40,7 +38,7 @@ xoroshiro128p_dtype, xoroshiro128p_type = RANDOM_STATE, complex128
 # The generator is linear in its bits, so 2**64 steps are the XOR of some of the next 128 states.
 _JUMP = (uint64(0xBEAC0467EBA5FACB), uint64(0xD86B048B86AA9922))
 
-States = NDArray[np.uint64]  # (n, 2)
+type States = NDArray[np.uint64]  # (n, 2)
 
 
 def _step(s0: Number, s1: Number) -> tuple[Number, Number]:

@@ -1,7 +1,5 @@
 """`@cuda.reduce`: a whole array folded by one function of two numbers, in two launches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

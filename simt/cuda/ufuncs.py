@@ -1,7 +1,5 @@
 """`@vectorize(signatures, target="cuda")`: a function of numbers, applied by a thread each."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any

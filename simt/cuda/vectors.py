@@ -1,7 +1,5 @@
 """CUDA's small vectors, `float32x4` and the like: values with the fields x, y, z and w."""
 
-from __future__ import annotations
-
 from collections import namedtuple
 from collections.abc import Callable
 from typing import Any

@@ -5,8 +5,6 @@ the numbers and arrays inside. `materialise` walks the forms in the same order, 
 kernel parameter for each leaf.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The bottom layer of the front end: emitting typed statements, and folding what is constant."""
 
-from __future__ import annotations
-
 import ast
 from typing import Any
 

@@ -3,8 +3,6 @@
 Whatever can be written as kernel code is, in `simt.language`, and is only named here.
 """
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import math
@@ -239,8 +237,8 @@ def _list(t: Objects, items: Value = ()) -> Value:
 
 
 @rule(map)
-def _map(t: Objects, function: Value, *iterables: Value) -> Value:
-    return tuple(t.call(function, *row) for row in zip(*map(t.items, iterables), strict=False))
+def _map(t: Objects, function: Value, *iterables: Value, strict: bool = False) -> Value:
+    return tuple(t.call(function, *row) for row in zip(*map(t.items, iterables), strict=strict))
 
 
 @rule(zip)

@@ -2,12 +2,11 @@
 simply run, and any other is inlined. Calling a class makes an object, and inlines its `__init__`.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import sys
 from abc import abstractmethod
+from annotationlib import Format
 from collections.abc import Hashable, Mapping
 from enum import Enum
 from functools import lru_cache
@@ -108,7 +107,9 @@ class Calls(Objects):
             return self.inline(jitted.py_func, args, kwargs)
         given = [type_of(each) if is_number(each) else None for each in args]
         signature = promotion.best_signature(signatures, given)
-        result = self.inline(jitted.py_func, tuple(map(self._coerce, args, signature.args)), kwargs)
+        result = self.inline(
+            jitted.py_func, tuple(map(self._coerce, args, signature.args, strict=True)), kwargs
+        )
         return self._coerce(result, signature.return_type)
 
     def _coerce(self, value: Value, declared: types.Declared | None) -> Value:
@@ -118,7 +119,7 @@ class Calls(Objects):
             case types.Scalar(), _:
                 return self.cast(value, declared)
             case types.TupleType(items), tuple() if len(value) == len(items):
-                return tuple(map(self._coerce, value, items))
+                return tuple(map(self._coerce, value, items, strict=True))
             case types.ArrayType(dtype, ndim), ir.View() if (
                 value.element is dtype and len(value.strides) == ndim
             ):
@@ -161,8 +162,8 @@ class Calls(Objects):
 
 @lru_cache(maxsize=4096)
 def signature_of(function: FunctionType) -> inspect.Signature:
-    """A function's own parameters, not those of one that it wraps."""
-    return inspect.signature(function, follow_wrapped=False)
+    """A function's own parameters, not a wrapped one's. Its annotations may be undefined names."""
+    return inspect.signature(function, follow_wrapped=False, annotation_format=Format.FORWARDREF)
 
 
 def _host_only(name: str) -> CompileError:

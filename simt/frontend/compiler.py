@@ -1,7 +1,5 @@
 """Compiling one function for one set of argument forms, and checking the result as a whole."""
 
-from __future__ import annotations
-
 import contextvars
 from collections.abc import Mapping
 from contextlib import suppress

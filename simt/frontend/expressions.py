@@ -1,7 +1,5 @@
 """Expressions, one method for each kind of syntax node."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import inspect

@@ -1,7 +1,5 @@
 """Numba's own objects, understood as ours. Numba is looked at only if the user has imported it."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Rules for arrays and pointers: declaring them, viewing them, loading and storing."""
 
-from __future__ import annotations
-
 import ast
 import math
 from functools import partial, reduce

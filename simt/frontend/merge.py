@@ -1,7 +1,5 @@
 """One value to stand for several, where paths meet."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +8,7 @@ from simt.frontend import values
 from simt.frontend.values import UNSET, Conflict, Value, same, type_of
 from simt.language import promotion
 
-Moves = dict[ir.Register, Value]  # what one path must copy before it arrives
+type Moves = dict[ir.Register, Value]  # what one path must copy before it arrives
 
 
 def merge(

@@ -4,8 +4,6 @@ Everything comes down to calling a method. Arrays, pointers and tuples need no c
 since their methods (`np.ndarray.__getitem__`, `Pointer.__add__`) have *rules* that translate them.
 """
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 import inspect
@@ -44,7 +42,7 @@ from simt.launch import SimulatedArray
 
 MAX_UNROLLED = 4096
 
-Rule = Callable[..., Value]  # takes the translator, then the call's arguments
+type Rule = Callable[..., Value]  # takes the translator, then the call's arguments
 RULES: dict[Any, Rule] = {}
 
 # For each operator on numbers: the op, and the type that both sides are cast to.

@@ -11,8 +11,6 @@ A loop's head is such a point too, but its back edges are unknown until the body
 translated. So we assume that nothing changes, and translate again while that proves wrong.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -37,8 +35,8 @@ from simt.ir import ops
 from simt.ir.analysis import PURE
 from simt.ir.types import boolean
 
-Key = tuple[Owner, str]
-Changes = dict[Key, Value]
+type Key = tuple[Owner, str]
+type Changes = dict[Key, Value]
 
 MAX_SPECULATED = 24  # statements on one side of a conditional expression that becomes a select
 
@@ -246,7 +244,8 @@ class Paths(Builder):
         """
         if len(edges) < 2:
             return (edges[0].changes, edges[0].result) if edges else ({}, None)
-        moves, merged = [edge.moves for edge in edges], Changes()
+        moves = [edge.moves for edge in edges]
+        merged: Changes = {}
         for key in dict.fromkeys(key for edge in edges for key in edge.changes):
             owner, name = key
             candidates = [e.changes[key] if key in e.changes else self.state[key] for e in edges]

@@ -3,8 +3,6 @@
 A snapshot is shared by all the steps that it stays true for, so its identity tells what changed.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

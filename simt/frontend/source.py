@@ -1,7 +1,5 @@
 """From a function object to its syntax tree."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from types import CodeType, FunctionType
 
 from simt.errors import CompileError
 
-Definition = ast.FunctionDef | ast.Lambda
+type Definition = ast.FunctionDef | ast.Lambda
 
 
 def definition_of(function: FunctionType) -> Definition:

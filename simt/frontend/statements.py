@@ -1,7 +1,5 @@
 """Statements, and the inlining of whole functions."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Callable, Mapping

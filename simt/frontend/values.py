@@ -8,8 +8,6 @@ The front end runs a kernel much as Python would, but on stand-ins for whatever 
     anything else            itself; tuples and frozen dataclasses may hold stand-ins
 """
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 import inspect
@@ -225,7 +223,7 @@ def same(a: Value, b: Value) -> bool:
     if isinstance(a, Conflict):
         return True
     if (a_parts := parts(a)) is not None and (b_parts := parts(b)) is not None:
-        return len(a_parts) == len(b_parts) and all(map(same, a_parts, b_parts))
+        return len(a_parts) == len(b_parts) and all(map(same, a_parts, b_parts, strict=True))
     if isinstance(a, float | complex | np.inexact):
         return repr(a) == repr(b)  # NaN is itself, and -0.0 is not 0.0.
     return isinstance(a, (*NUMBERS, *STATIC, range, MethodType)) and bool(a == b)

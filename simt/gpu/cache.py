@@ -5,8 +5,6 @@ of its name and contents, so damage shows. And it appears by an atomic rename, s
 processes can fill the cache at once.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import uuid

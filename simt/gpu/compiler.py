@@ -1,7 +1,5 @@
 """From source to PTX and on to machine code, for a GPU that need not be present."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -17,7 +15,7 @@ from simt.errors import BackendError, CompileError
 from simt.gpu import cache
 from simt.gpu.source import to_source
 
-Capability = tuple[int, int]  # a GPU's generation: (9, 0) is an H100
+type Capability = tuple[int, int]  # a GPU's generation: (9, 0) is an H100
 
 
 class Binary(NamedTuple):
@@ -31,6 +29,8 @@ class Binary(NamedTuple):
 def numba_cuda() -> Any:
     """Import `numba.cuda`, or say why it could not compile anything."""
     install = "pip install '.[gpu]', in simt's folder"
+    if sys.version_info >= (3, 15):
+        install += ", under Python 3.14, the latest that numba-cuda is built for"
     try:
         metadata.version("numba-cuda")
         if np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0":

@@ -4,8 +4,6 @@ A launch on device arrays alone returns at once, as in CUDA. One that has host a
 output to print or a failure to report waits for the kernel.
 """
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import struct

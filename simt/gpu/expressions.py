@@ -4,8 +4,6 @@ Numba does integer arithmetic in 64 bits, so a narrower result is cast back, as 
 which the optimiser then does in 32. Names that are not Python's or Numba's are in `intrinsics`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -62,7 +60,7 @@ class Expression(NamedTuple):
         return self.range or Range.of(self.type)
 
 
-Rule = Callable[..., Expression]
+type Rule = Callable[..., Expression]
 
 
 def spell(type: Type) -> str:

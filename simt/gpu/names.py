@@ -1,7 +1,5 @@
 """Turning the user's names and text into identifiers and comments that mean nothing else."""
 
-from __future__ import annotations
-
 import builtins
 import itertools
 import keyword

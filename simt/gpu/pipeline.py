@@ -4,8 +4,6 @@ Our source has no closures, no dead branches and no array expressions, and each 
 keeps one type. Numba takes longer to find all that out than to do the rest of its work.
 """
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Callable
 from typing import Any

@@ -5,8 +5,6 @@ clamp, and numbers that fit in 32 bits divide much faster. One pass in program o
 and takes lower bounds from conditions such as `if i > 0`.
 """
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections import Counter, defaultdict

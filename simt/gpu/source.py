@@ -4,8 +4,6 @@ The module imports what it needs, holds the constant arrays, and defines one fun
 there as pointers, with their extents and strides beside them.
 """
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import replace

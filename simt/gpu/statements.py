@@ -1,7 +1,5 @@
 """How Numba spells each statement of a restructured kernel."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import assert_never

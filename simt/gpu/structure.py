@@ -9,8 +9,6 @@ code after such a jump can move into the other arm of its `if`. Otherwise a flag
                                     x = 2
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -4,8 +4,6 @@ Host arrays are copied in span by span, so that those which overlap still do. On
 arrays that the kernel may have written come back, and only once it has succeeded.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any

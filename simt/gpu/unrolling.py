@@ -4,8 +4,6 @@ Registers cannot be indexed. A local array stays out of memory only if every ind
 constant, and so only if the loops that those indices depend on are unrolled.
 """
 
-from __future__ import annotations
-
 from simt import ir
 from simt.gpu.ranges import Ranges
 from simt.gpu.structure import unset_registers

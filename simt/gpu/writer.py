@@ -4,8 +4,6 @@ A temporary that is used once waits, as an expression, for the statement that us
 line of its own only if something that it depends on is about to change.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

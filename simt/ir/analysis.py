@@ -1,11 +1,8 @@
 """Questions that both back ends ask about a kernel, answered by following reads and writes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
 
 from simt.ir.nodes import (
     Atomic,
@@ -28,10 +25,8 @@ from simt.ir.nodes import (
 SHARED_ALIGNMENT_BYTES = 16
 PURE = (Compute, Cast, Offset, Move)
 
-T = TypeVar("T")
 
-
-def reachable(starts: Iterable[T], edges: Mapping[T, Iterable[T]]) -> set[T]:
+def reachable[T](starts: Iterable[T], edges: Mapping[T, Iterable[T]]) -> set[T]:
     """Find all that the edges lead to from the starts, the starts included."""
     found = set(starts)
     pending = list(found)

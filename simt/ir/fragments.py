@@ -13,8 +13,6 @@ q + 8 of A and of C, and column q of B; its lanes take one 32-bit word each, sid
 These are the layouts of PTX's `mma.sync.aligned.m16n8k16` and `m16n8k32`.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, NamedTuple
 

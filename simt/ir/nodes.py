@@ -6,8 +6,6 @@ it. Every statement says which operands it `reads` and which registers it `write
 all that most analyses need to know of it.
 """
 
-from __future__ import annotations
-
 import linecache
 import sys
 from collections.abc import Iterator, Mapping
@@ -114,7 +112,7 @@ class Buffer:
         return self.size * self.type.element.itemsize
 
 
-Operand = Register | Constant | Buffer
+type Operand = Register | Constant | Buffer
 
 # Registers that the hardware fills in before a thread starts.
 THREAD_IDX, BLOCK_IDX, BLOCK_DIM, GRID_DIM = (
@@ -404,7 +402,7 @@ Statement = (
     | AwaitCopies | Fused | Print | Assert
     | If | Block | Loop | For | Break | Continue | Exit | Step
 )  # fmt: skip
-Body = list[Statement]
+type Body = list[Statement]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ Every function takes numpy scalars or arrays that broadcast together, one elemen
 expects floating-point warnings to be off.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

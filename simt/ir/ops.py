@@ -8,8 +8,6 @@ for. In a signature, T is one type of the op's `kinds`, R is T's real part, C is
 made of two Ts, and any other letter is a numpy type code.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The IR as a listing: one statement to a line, nested by indentation."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, assert_never

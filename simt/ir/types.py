@@ -4,8 +4,6 @@ As in Numba, a type has three more uses: `float32(x)` casts, `float32[:, ::1]` d
 and `float32(float32, int32)` describes a function.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -27,7 +25,7 @@ class Scalar:
 
     def __call__(self, *values: Any) -> Any:
         """Cast one number as a kernel would; given types instead, build a signature."""
-        if all(isinstance(value, Declared) for value in values):
+        if all(isinstance(value, Scalar | ArrayType | TupleType) for value in values):
             return Signature(self, values)
         (value,) = values
         if isinstance(value, int):
@@ -97,8 +95,8 @@ class Signature:
     args: tuple[Declared, ...]
 
 
-Type = Scalar | PointerType  # of a register
-Declared = Scalar | ArrayType | TupleType  # of a function's argument or result
+type Type = Scalar | PointerType  # of a register
+type Declared = Scalar | ArrayType | TupleType  # of a function's argument or result
 
 boolean = Scalar("bool")
 int8, int16, int32, int64 = map(Scalar, ("int8", "int16", "int32", "int64"))

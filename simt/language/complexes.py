@@ -4,8 +4,6 @@ These are the textbook formulas, worked in complex128. They follow `cmath` on it
 not in every special case of an infinite or NaN part.
 """
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What Python's numeric built-ins and `math` mean in a kernel, with Numba's result types."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Single GPU instructions that Python has no operator for."""
 
-from __future__ import annotations
-
 from simt.ir import ops
 from simt.ir.types import boolean, int32, uint32
 from simt.language.primitives import Number, compute, typeof

@@ -1,7 +1,5 @@
 """Declaring shared, local and constant arrays, and updating memory atomically."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

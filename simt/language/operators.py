@@ -1,7 +1,5 @@
 """The operators that are several instructions on a GPU, spelled out so both back ends agree."""
 
-from __future__ import annotations
-
 import math
 
 from simt.ir import ops

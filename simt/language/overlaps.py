@@ -4,8 +4,6 @@ numpy would copy the value first, but a thread has nowhere to put it. A mere shi
 it starts at the end that it moves towards, as `memmove` does. Any other overlap is a fault.
 """
 
-from __future__ import annotations
-
 from simt.ir.types import uint8
 from simt.language.pointers import pointer
 from simt.language.primitives import Array, Number

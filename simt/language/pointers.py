@@ -3,8 +3,6 @@
 This is their meaning on the host; the front end gives kernels the same members.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ The rest of the language is written in terms of these, and inlined like any user
 bodies say what they mean on the host, where one thread at a time can run as plain Python.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

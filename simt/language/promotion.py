@@ -4,8 +4,6 @@ They differ from numpy's in two ways that matter. A Python number is 64 bits wid
 float32. And integer arithmetic is always done in 64 bits, so only a cast or a store wraps sooner.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """`np.sum(a)`, `a.max()` and their kin in a kernel: one thread loops over a whole array."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Ranges, slices and iteration, for lengths that are known only at run time."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -1,12 +1,7 @@
 """Compile-time values: the part of a kernel that Python works out before any thread runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
+from typing import Any
 
 
 class Static:
@@ -20,12 +15,12 @@ class Static:
     __slots__ = ()
 
 
-def constexpr(function: Function) -> Function:
+def constexpr[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function to be run by Python while compiling. Its arguments must be known by then."""
     function.__dict__["is_constexpr"] = True
     return function
 
 
-def unroll(items: Iterable[Item]) -> tuple[Item, ...]:
+def unroll[Item](items: Iterable[Item]) -> tuple[Item, ...]:
     """Have `for i in unroll(range(n))` compile its body once per item, with `i` a constant."""
     return tuple(items)

@@ -3,8 +3,6 @@
 Operands travel as uint32 words of packed elements; `simt.fragment_layout` says which lane has what.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from simt.ir.ops import WarpOp

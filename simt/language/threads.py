@@ -1,7 +1,5 @@
 """Who a thread is, and how it waits for and talks to the others. The names are Numba's."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from simt import ir

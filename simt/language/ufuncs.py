@@ -4,8 +4,6 @@ They take their types from numpy's own table of loops, so they differ from `math
 `np.maximum(x, 0)` keeps a float32, and `np.left_shift` of two int8 is an int8.
 """
 
-from __future__ import annotations
-
 import cmath
 import math
 import operator

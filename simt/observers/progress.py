@@ -1,7 +1,5 @@
 """A progress bar for a launch that takes a while, on a terminal or in a notebook."""
 
-from __future__ import annotations
-
 import sys
 import time
 from contextlib import ExitStack

@@ -5,8 +5,6 @@ arithmetic on whole arrays. A slice is a view, and shares its parent's allocatio
 remembers which bytes have ever been written, so that the sanitizer can report reads of the others.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Which back end launches go to, and who watches them. Each Python thread has its own choice."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

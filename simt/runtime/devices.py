@@ -1,7 +1,5 @@
 """Asking about the GPU. The simulator answers as a machine with one H100 would."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple

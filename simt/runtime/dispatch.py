@@ -1,7 +1,5 @@
 """Handing a launch to the chosen back end, after the checks that both of them need."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

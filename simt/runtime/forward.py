@@ -1,15 +1,10 @@
 """Host functions with two bodies: ours on the simulator, and Numba's own on a GPU."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from simt.runtime import backend
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 def real_cuda() -> Any:
@@ -22,7 +17,7 @@ def real_cuda() -> Any:
     return compiler.numba_cuda()
 
 
-def forwarded(simulated: Callable[P, R]) -> Callable[P, R]:
+def forwarded[**P, R](simulated: Callable[P, R]) -> Callable[P, R]:
     """On the "cuda" back end, call Numba's function of the same name instead."""
 
     @functools.wraps(simulated)

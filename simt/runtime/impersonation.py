@@ -5,8 +5,6 @@ import the real Numba, or fail to, as ever. Where Numba is installed the script 
 too, so `@njit` code is as fast as before. Where it is not, that code runs as plain Python.
 """
 
-from __future__ import annotations
-
 import builtins
 import importlib
 import importlib.util

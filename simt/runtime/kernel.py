@@ -1,9 +1,6 @@
 """A `@cuda.jit` function: compiled once for each form of its arguments, and launched."""
 
-from __future__ import annotations
-
 import functools
-import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +10,7 @@ from typing import Any, TextIO
 from simt import ir
 from simt.errors import CompileError, LaunchError, SimtError
 from simt.frontend.arguments import Form, flatten
+from simt.frontend.calls import signature_of
 from simt.frontend.compiler import compile_kernel
 from simt.frontend.source import definition_of
 from simt.frontend.values import is_number
@@ -26,7 +24,7 @@ from simt.runtime.memory import without_records
 
 FORALL_THREADS = 256
 
-Forms = tuple[Form, ...]  # one for each parameter
+type Forms = tuple[Form, ...]  # one for each parameter
 
 
 class Overload:
@@ -55,7 +53,7 @@ class Kernel:
         self.options: Mapping[str, Any] = options
         self.overloads: dict[Forms, Overload] = {}
         self._stepped: dict[Forms, Overload] = {}  # the same, with what a trace needs
-        self._signature = inspect.signature(function, follow_wrapped=False)
+        self._signature = signature_of(function)
         self._names = tuple(self._signature.parameters)
         with suppress(CompileError):
             definition_of(function)  # Read the source now, before its file can change.

@@ -3,8 +3,6 @@
 The simulator reads host arrays in place, so pinned, mapped and managed arrays are ordinary ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

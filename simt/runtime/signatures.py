@@ -4,8 +4,6 @@ A kernel with signatures is compiled for those alone. A number is cast to the de
 C, but an array must already be what was declared.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ That is one of the orders that streams allow, so a correct program gets its answ
 `synchronize` between streams goes unnoticed, and events time the simulation rather than a GPU.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -5,8 +5,6 @@ the start that moves: in `a[row, k]`, `row` is the very same array on every trip
 its latest spreads, already checked, and most accesses cost one addition.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_KEPT_SPREADS = 16
 
-Axis = tuple[Values, Values, Values]  # an index, a stride, and an extent or None
+type Axis = tuple[Values, Values, Values]  # an index, a stride, and an extent or None
 
 
 class Spread(NamedTuple):

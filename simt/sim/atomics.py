@@ -1,7 +1,5 @@
 """Atomic updates by many lanes at once, as if they took turns in the order of their lanes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -12,7 +10,7 @@ from numpy.typing import NDArray
 from simt.ir.numerics import Values, select
 from simt.ir.ops import AtomicOp
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 # The new contents of a cell, from the old ones and one lane's operands.
 COMBINE: dict[AtomicOp, Callable[..., Values]] = {

@@ -10,8 +10,6 @@ lanes reconverge as early as they can. A group that is not running is in one of 
     stuck     it went round with nothing changing, so only a write by someone else can free it
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

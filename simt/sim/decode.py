@@ -4,8 +4,6 @@ The function takes the batch and a group whose position is already past the inst
 True if it has handed the group to the scheduler, and otherwise the group runs on.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +22,7 @@ from simt.sim.program import Enter, Instruction, Jump, Repeat
 if TYPE_CHECKING:
     from simt.sim.batch import Batch
 
-Action = Callable[["Batch", Group], bool | None]
+type Action = Callable[["Batch", Group], bool | None]
 
 
 def decode(instruction: Instruction, memory: MemoryUse, tables: set[ir.Operand]) -> Action:

@@ -4,8 +4,6 @@ An event covers every lane of a group at once, and its arrays are values (see `l
 an event holds is changed afterwards, except the contents of a `Storage`, so observers may keep it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

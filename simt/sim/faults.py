@@ -1,7 +1,5 @@
 """The faults that end a launch at once, in words: what happened, to whom, and what to try."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -5,8 +5,6 @@ mask its result. Divergence is paid for once, when groups merge: each live regis
 disagree about is blended.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -13,8 +13,6 @@ elements hold garbage, which costs less than skipping them until few lanes are l
 are *packed*: they get a table of their own, 1-D, with one element each.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -24,7 +22,7 @@ from numpy.typing import NDArray
 
 from simt.ir.numerics import Values
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 MIN_PACKED_TABLE = 2048  # Below this, numpy's fixed cost per call outweighs the garbage.
 

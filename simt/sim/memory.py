@@ -8,8 +8,6 @@ far from all others, so a pointer that strays still tells which array it was mad
 Windows of arguments that overlap lead to the same `Storage`.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property

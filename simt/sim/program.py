@@ -4,8 +4,6 @@ The order matters: the scheduler always runs the group with the smallest positio
 skip ahead wait for the rest, and they all reconverge where a branch or a loop ends.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -52,7 +50,7 @@ class Repeat:
     loop: LoopFacts
 
 
-Node = ir.Statement | Jump | Enter | Repeat
+type Node = ir.Statement | Jump | Enter | Repeat
 
 
 @dataclass(eq=False)

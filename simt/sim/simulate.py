@@ -5,8 +5,6 @@ while later ones start, up to as many blocks as an H100 holds at once. Past that
 hardware, nobody else will come.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache

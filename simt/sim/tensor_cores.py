@@ -1,7 +1,5 @@
 """`mma` and `ldmatrix`: gather each warp's matrices from its lanes, and deal the results out."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

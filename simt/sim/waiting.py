@@ -4,8 +4,6 @@ A group that arrives early is parked. Whenever no group can run, the batch asks 
 parked lanes may go on. Threads that have ended are waited for by nobody, as on sm_70 and later.
 """
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 

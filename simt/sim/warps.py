@@ -1,7 +1,5 @@
 """Shuffles and votes. Here a value is cut into warps: its shape is (blocks, warps, 32)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

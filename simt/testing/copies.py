@@ -1,19 +1,15 @@
 """Copies that a kernel cannot tell from the originals: same strides, overlaps and alignment."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simt.frontend.values import STATIC
 from simt.launch import MAX_VECTOR_BYTES, Launch, SimulatedArray, Table, spans
-
-T = TypeVar("T")
 
 _LEAF_MARKS = ("py_func", "__dlpack__", "__cuda_array_interface__")  # of kernels and arrays
 
@@ -33,7 +29,7 @@ def copy_arrays(arrays: Iterable[NDArray[Any]]) -> dict[int, NDArray[Any]]:
     return copies
 
 
-def copy_arguments(arguments: T) -> T:
+def copy_arguments[T](arguments: T) -> T:
     """Copy whatever can be passed to a kernel, however deep in it the arrays lie."""
     leaves = list(_leaves(arguments, set()))
     arrays = {id(leaf): array for leaf in leaves if (array := _as_array(leaf)) is not None}

@@ -4,11 +4,9 @@ The program itself runs once, on the simulator. A GPU repeats each of its launch
 launch's inputs, so a difference is caught where it arises and never carried into the next kernel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +23,6 @@ from simt.sim.simulate import Simulation, simulate
 from simt.testing.copies import arrays_of, copy_arguments, copy_launch
 from simt.testing.values import INCOMPARABLE, ulp_distance
 
-R = TypeVar("R")
-
 
 class Disagreement(SimtError, AssertionError):
     """The first element that the two back ends left with different values."""
@@ -40,7 +36,7 @@ class Disagreement(SimtError, AssertionError):
     writer: Party | None  # the last thread to write it in the simulator
 
 
-def assert_same(function: Callable[..., R], /, *args: Any, ulps: int = 0, **kwargs: Any) -> R:
+def assert_same[R](function: Callable[..., R], /, *args: Any, ulps: int = 0, **kwargs: Any) -> R:
     """Call `function` on copies of its arguments, and check its launches against a GPU.
 
     It is `kernel[grid, block]`, or host code that launches kernels, such as `gemm`; its result is

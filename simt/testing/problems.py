@@ -1,7 +1,5 @@
 """Test inputs as small values that print, compare and can be saved, and build their own arrays."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Hypothesis strategies for launch shapes, strided arrays and GEMM problems."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -13,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from simt.launch import MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID, MAX_VECTOR_BYTES
 from simt.testing.problems import EPILOGUES, GemmKind, GemmProblem, embed
 
-Extents = tuple[int, ...]
+type Extents = tuple[int, ...]
 
 _ON_TENSOR_CORES_TOO = [
     *(GemmKind("float16", "float32", out) for out in ("float16", "float32")),

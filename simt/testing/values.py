@@ -3,8 +3,6 @@
 Values come from a hash of a key, so they are the same under every version of every library.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 from typing import Any
@@ -14,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from simt.ir.numerics import make_complex
 
-Shape = int | tuple[int, ...]
+type Shape = int | tuple[int, ...]
 INCOMPARABLE = np.iinfo(np.uint64).max
 
 

@@ -3,8 +3,6 @@
 This is the whole of what an iterator must offer, so these work with classes of your own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -4,8 +4,6 @@
 `TensorRefArray` is for tensors anywhere, each with strides of its own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar

@@ -8,8 +8,6 @@ element at a time:
                           ^ the matrix ends here
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

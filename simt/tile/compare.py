@@ -4,8 +4,6 @@ Values are compared, not bits, and with no tolerance: NaN differs from NaN, and 
 Strides may differ, and padding is never read.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ They change the elements' type, or their order: a thread loads elements in the o
 memory has them, and the multiply instruction may want another.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

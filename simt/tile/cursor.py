@@ -6,8 +6,6 @@ Python has no `*it` or `it++`, so C++'s operators are spelled:
     it[n]   it[n]             --it    it.decrement()       it--    it.post_decrement()
 """
 
-from __future__ import annotations
-
 from copy import copy
 from typing import Any, Self
 

@@ -7,8 +7,6 @@ they lie in memory, and how `dp4a` and `byte_perm` want them:
     | 3 | 2 | 1 | 0 |       | 7 | 6 | 5 | 4 |       int8 elements
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -11,8 +11,6 @@ Predicates are computed for the first tile and serve for all, since the edge in 
 one tile that K cuts short, the *residue*, clears some more.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self

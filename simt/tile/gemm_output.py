@@ -10,8 +10,6 @@ neighbouring lanes on neighbouring rows.
 As everywhere in this package, W is the contiguous axis. Here it is M, and H is N.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

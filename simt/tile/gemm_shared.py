@@ -11,8 +11,6 @@ several values of k, as `dp4a` does, those lie side by side and count as one row
     stage 1  | k = 0            |..|      gets a few unused elements, the *skew*.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple

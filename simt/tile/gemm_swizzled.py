@@ -10,8 +10,6 @@ space. A *swizzle* costs none: each row keeps its vectors in an order of its own
     row 3   3 2 1 0 7 6 5 4
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

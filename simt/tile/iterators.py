@@ -10,8 +10,6 @@ distances from each access to the next are worked out once, as increments, and t
     x   the next tile
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -26,7 +24,7 @@ from simt.tile.tensor_ref import IDENTITY, TensorRef, TensorView
 from simt.tile.traits import IteratorAdvance, TileTraits
 
 Predicates = Any  # a PredicateVector, or one of its iterators
-Visitor = Callable[[Number, Pointer, int, int, Number], None]
+type Visitor = Callable[[Number, Pointer, int, int, Number], None]
 ORIGIN = (0, 0, 0)
 
 

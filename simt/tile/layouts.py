@@ -10,8 +10,6 @@ storage axes keep small groups of elements together. The offsets of a 4 x 4 matr
     12 13 14 15      3  7 11 15      9 11 13 15                 10 11 14 15
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from simt import Number, Static

@@ -9,8 +9,6 @@ of it in each lane. `ldmatrix` does that in one instruction, as four quarters of
       |  | word 1 | word 3 |    |  | word 2 | word 3 |      and the upper or lower half of a B.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -8,8 +8,6 @@ registers with one instruction:
     predicate   ....FEDC    ....BA98    ....7654    ....3210        . is padding
 """
 
-from __future__ import annotations
-
 from collections import abc
 from dataclasses import dataclass
 from functools import cached_property

@@ -8,8 +8,6 @@ Both list the slowest axis first. In a tile of memory the four axes mean:
     C  the elements of one vector
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -18,7 +16,7 @@ from typing import Any
 
 from simt import Number, Static, int32, int64
 
-Point = tuple[Number, ...]  # a Coord, or a plain tuple in its place
+type Point = tuple[Number, ...]  # a Coord, or a plain tuple in its place
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +91,9 @@ class Shape(Static):
         return Shape(self.d, self.h, self.w // access_size, access_size)
 
     def _each(self, op: Callable[[int, int], int], other: Shape | int) -> Shape:
-        return Shape(*map(op, self, other if isinstance(other, Shape) else [other] * 4))
+        return Shape(
+            *map(op, self, other if isinstance(other, Shape) else [other] * 4, strict=True)
+        )
 
     def __add__(self, other: Shape | int) -> Shape:
         return self._each(operator.add, other)

@@ -3,8 +3,6 @@
 Neither owns memory, and both are values: moving one gives another.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -11,8 +11,6 @@ tile and 8 threads, `TileTraitsStrideMajor` gives each thread two accesses, two 
 Neighbouring threads take neighbouring columns, so that a warp's accesses coalesce.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum

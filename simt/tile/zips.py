@@ -4,8 +4,6 @@ Code written for one matrix then handles two, such as the real and imaginary pla
 one. The halves may differ in type and length, and may be zips themselves.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

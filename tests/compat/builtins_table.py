@@ -95,7 +95,7 @@ def inferred(name, operands):
             found = numba()[2].resolve_function_type(
                 callee(name), tuple(map(to_numba, operands)), {}
             )
-    except (NumbaError, NumbaCudaError):
+    except NumbaError, NumbaCudaError:
         return None
     return found and from_numba(found.return_type)
 

@@ -109,7 +109,9 @@ def check_in_place(size, places, alpha, beta, dtype, out_dtype, **options):
     """Padding holds NaN or junk, which must neither reach D nor be overwritten."""
     a, b, c = matrices(*size, dtype)
     c = c.astype(out_dtype)
-    views = list(map(lambda x, place: embed(x, **place), (a, b, c, np.ones_like(c)), places))
+    views = list(
+        map(lambda x, place: embed(x, **place), (a, b, c, np.ones_like(c)), places, strict=True)
+    )
     wanted = embed(expected(a, b, c, alpha, beta, out_dtype), **places[3])
     assert gemm(*views[:3], alpha, beta, views[3], **options) is views[3]
     assert_array_equal(views[3].base, wanted.base)

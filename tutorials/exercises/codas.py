@@ -1,7 +1,5 @@
 """The codas: types in the IR, and a bug that chosen examples miss."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Lesson 8: predicates and the residue."""
 
-from __future__ import annotations
-
 import itertools
 from functools import partial
 from typing import Any

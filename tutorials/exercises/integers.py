@@ -1,7 +1,5 @@
 """Lessons 10 and 11: packed bytes, `dp4a` and tensor cores."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lesson 7: thread maps, increments and pointers."""
 
-from __future__ import annotations
-
 import itertools
 import numbers
 from collections.abc import Iterator, Sequence

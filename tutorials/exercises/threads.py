@@ -1,7 +1,5 @@
 """Lessons 1 to 3: threads, warps and global memory."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

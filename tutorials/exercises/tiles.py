@@ -1,7 +1,5 @@
 """Lessons 4 to 6, and 9: tiles in shared memory and in registers."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -6,8 +6,6 @@ browser/  the page itself, as ES modules. An import map serves them from inside 
 All that came from the user travels compressed or as JSON, so none of it is ever read as markup.
 """
 
-from __future__ import annotations
-
 import base64
 import html
 import json

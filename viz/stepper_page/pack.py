@@ -4,8 +4,6 @@ The page gets the whole tape, so it can follow any value back. It gets every add
 cost too, so it holds no second copy of the kernel's arithmetic or of the hardware's rules.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import linecache

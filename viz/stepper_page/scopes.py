@@ -12,8 +12,6 @@ Thousands of steps see nearly the same objects, so equal nodes are stored once. 
     ["scope", fields, caller]
 """
 
-from __future__ import annotations
-
 import dataclasses
 import reprlib
 from collections.abc import Callable, Mapping

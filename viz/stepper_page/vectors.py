@@ -6,8 +6,6 @@ and nor do addresses that come from data: they are what makes a page large. So p
 compressed in order of importance, and those past the budget are left out.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """Atomics, each of which takes a pointer and returns the old value, and the grid barrier."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

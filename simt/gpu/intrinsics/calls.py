@@ -1,7 +1,5 @@
 """How an intrinsic is declared, and how it emits PTX."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass

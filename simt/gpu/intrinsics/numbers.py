@@ -1,7 +1,5 @@
 """Arithmetic that is defined for all operands, as in `simt.ir.numerics`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir as llvm

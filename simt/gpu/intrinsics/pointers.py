@@ -1,7 +1,5 @@
 """Pointers, and the scalar and vector accesses through them."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tensor cores, and the copies that feed them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from numba.cuda import cgutils, types

@@ -1,7 +1,5 @@
 """Unrolling by NVVM, since Numba's compile time grows faster than its input."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir as llvm

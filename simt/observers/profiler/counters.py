@@ -1,7 +1,5 @@
 """The numbers that a profile keeps, for a line, an array or a whole run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields

@@ -1,7 +1,5 @@
 """The observer that counts. It keeps a small tally for each instruction, and sums up at the end."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass

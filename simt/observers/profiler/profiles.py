@@ -1,7 +1,5 @@
 """A profile: the counts of every launch in a `with` block, by source line and by array."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A profile in words: the annotated listing, the totals and the verdict, as text and as HTML."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Callable, Iterator

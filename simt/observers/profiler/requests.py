@@ -5,8 +5,6 @@ same in every block, one block speaks for the batch. And a loop mostly repeats o
 addresses at a new start, which changes nothing unless it moves within a sector.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple

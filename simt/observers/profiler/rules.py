@@ -5,14 +5,12 @@ with `INACTIVE` for lanes that take no part. Each access is aligned to its size.
 takes any number of requests, shaped (..., 32), and returns a count for each.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 
 from simt.ir import WARP_SIZE
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 INACTIVE = -1
 SECTOR_BYTES = 32

@@ -1,7 +1,5 @@
 """Legal code that is probably not what was meant. It gets a warning, and the launch goes on."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary

@@ -6,8 +6,6 @@ Barriers give whole blocks the same entries, so the clocks are stored by block, 
 after a `syncwarp`. A thread that has ended counts as having arrived, since it is not waited for.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

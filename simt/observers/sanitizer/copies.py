@@ -4,8 +4,6 @@ While one is under way, every access to its destination is a race: even its own 
 after a barrier. When the wait ends, the copy counts as a store made at that moment.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A race as a short lesson: who did what, why nothing orders it, and what would."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Warp-wide operations whose mask does not match the lanes that take part."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

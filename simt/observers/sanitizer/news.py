@@ -4,8 +4,6 @@ Passing whole vector clocks along would take quadratic time. A graph of `News` i
 two accesses conflict, and only as far back as the earlier.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass

@@ -5,8 +5,6 @@ Each access is compared with the marks that earlier ones left in a `shadow`, usi
 that the simulator happened to take. Values count in one case: unordered stores of the same bytes.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial

@@ -1,7 +1,5 @@
 """Faults are tallied by place in the source while a launch runs, and told once when it ends."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 

@@ -8,8 +8,6 @@ that covers these two covers all between them. Only if a kernel synchronizes in 
 partial masks or fences, are the rest kept as well.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -19,7 +17,7 @@ from numpy.typing import NDArray
 from simt import ir
 from simt.sim.lanes import Indices
 
-Marks = NDArray[np.int64]  # 0 is no mark
+type Marks = NDArray[np.int64]  # 0 is no mark
 
 MIN_RUN = 512  # Fewer cells are not worth testing for being consecutive.
 MAX_CROWD = 1 << 20  # marks beyond two per cell that are kept, or compared with one access
@@ -58,7 +56,7 @@ class Rivals(NamedTuple):
 
 
 # Given old marks and new ones, the places where the old one exists and is not ordered first.
-Unordered = Callable[[Marks, Marks], Indices]
+type Unordered = Callable[[Marks, Marks], Indices]
 
 
 class Marking(NamedTuple):

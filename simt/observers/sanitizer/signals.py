@@ -10,8 +10,6 @@ Threads that wait for a lock fail to take it again and again, and each time lear
 a failed attempt is only noted, for all lanes at once, and a thread *catches up* when it moves on.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass

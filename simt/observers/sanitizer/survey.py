@@ -1,7 +1,5 @@
 """What the checks can learn from the program alone, so that most accesses need no watching."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import Enum

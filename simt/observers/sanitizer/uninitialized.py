@@ -4,8 +4,6 @@ Each storage has a twin of the same class, whose bytes are 1 where the real ones
 store is repeated on the twin with ones as its value, and every load must find only ones there.
 """
 
-from __future__ import annotations
-
 from functools import cache, reduce
 from typing import Any
 

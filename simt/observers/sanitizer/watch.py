@@ -1,7 +1,5 @@
 """A storage as the race detector sees it: cells, and the marks that accesses leave on them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -7,8 +7,6 @@ recording   one launch's tape, indexed by step, call and register
 step, variables, positions, cursor, findings   reading a recording
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -30,7 +28,7 @@ __all__ = ["Access", "Cursor", "Recording", "Step", "Trace", "TraceError", "reco
 
 MAX_LAUNCHES = 8
 
-Block = int | Sequence[int]
+type Block = int | Sequence[int]
 
 
 class Trace(Watcher):

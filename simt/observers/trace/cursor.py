@@ -1,7 +1,5 @@
 """A position in a trace, with a debugger's moves. Each of them also goes `back`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self
 

@@ -4,8 +4,6 @@ A finding names a thread and a place in the source for each party. In a loop tha
 to choose from, so the choice goes to the accesses that fit what the finding says about them.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -5,8 +5,6 @@ outside, and the address just past the end of one row is also the start of the n
 apart is the iterator that formed the address, which knows how far across its thread is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
     from .recording import Recording
     from .step import Step
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 _ITERATOR_FIELDS = {"traits", "params", "pointer", "thread_offset", "block_offset"}
 

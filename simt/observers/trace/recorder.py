@@ -1,7 +1,5 @@
 """The observer that writes the tape. Of each event it keeps one block's row, and nothing else."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial

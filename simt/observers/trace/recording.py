@@ -1,7 +1,5 @@
 """One block of one launch, as it was recorded, with the indexes that make it quick to look up."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections import defaultdict

@@ -4,8 +4,6 @@ Runs are deterministic. So if the fault lies outside the recorded block, memory 
 launch runs once more, recording the right one. It ends just as the first run did.
 """
 
-from __future__ import annotations
-
 import io
 import sys
 import warnings

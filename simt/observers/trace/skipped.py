@@ -5,8 +5,6 @@ recorder walks a little way into the body on their behalf, with a scratch copy o
 the simulator's own arithmetic. It touches no memory, and drops whatever would depend on a load.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

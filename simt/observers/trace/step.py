@@ -1,7 +1,5 @@
 """One step of a trace: some threads are about to run a source statement."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

@@ -4,8 +4,6 @@ A *time* is a position on the tape. A *vector* has an element for each thread of
 x fastest, or is a single number if they all agree. Elements outside an event's mask mean nothing.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +19,7 @@ from simt.ir.numerics import Values
 from simt.observers.names import short_name
 from simt.sim.memory import Window
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 STORES_PER_CHECKPOINT = 256
 _TILE_LIBRARY = str(Path(simt.__file__).parent / "tile")

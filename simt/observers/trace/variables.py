@@ -5,8 +5,6 @@ time. Putting the recorded numbers back gives either a numpy array over the thre
 object as the host would have it, with its own methods and its own `repr`.
 """
 
-from __future__ import annotations
-
 import ast
 import copy
 import dataclasses
@@ -59,7 +57,7 @@ def parse(expression: str) -> tuple[str, list[str | tuple[Any]]]:
         while isinstance(node, ast.Attribute | ast.Subscript):
             part = node.attr if isinstance(node, ast.Attribute) else (ast.literal_eval(node.slice),)
             path, node = [part, *path], node.value
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         node = ast.Constant(None)
     if not isinstance(node, ast.Name):
         raise KeyError(f"{expression!r} is not a name, with fields and constant subscripts")
