@@ -208,7 +208,7 @@ def _copy(t: Objects, value: Value) -> Value:
     return t.new(value.cls, **{name: t.state[value, name] for name in value.names})
 
 
-@rule(dataclasses.replace)
+@rule(dataclasses.replace, copy.replace)
 def _replace(t: Objects, value: Value, /, **changes: Value) -> Value:
     names = [field.name for field in dataclasses.fields(class_of(value)) if field.init]
     return t.call(class_of(value), **{name: t.attribute(value, name) for name in names} | changes)

@@ -33,7 +33,7 @@ from simt.ir import types
 from simt.language import promotion
 from simt.language.static import Static
 
-_RUNS_IN_PYTHON = (Static, Enum, str, dict, np.dtype)
+_RUNS_IN_PYTHON = (Static, Enum, str, np.dtype, *values.DICTS)
 _NOT_KERNEL_CODE = sys.stdlib_module_names | {"numpy", "scipy", "numba", "torch", "cupy"}
 _ONE_AT_A_TIME = (
     "a thread works on one number at a time: use a loop, `math`, and `cuda.local.array` for "

@@ -155,6 +155,8 @@ class Expressions(Calls):
             in_cuda = name in sys.modules["simt.cuda"].__all__
             hint = f"write `cuda.{name}`." if in_cuda else "define it before the first launch."
             raise CompileError(f"name `{name}` is not defined", hint)
+        if type(value).__name__ == "lazy_import":  # Reading it in its own module carries it out.
+            value = eval(name, function.__globals__)
         return self.adopt(value)
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> Value:
@@ -279,7 +281,7 @@ class Expressions(Calls):
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Value:
         def produce(clauses: list[ast.comprehension]) -> Iterator[Value]:
             if not clauses:
-                yield self.visit(node.elt)
+                yield from self._spread([node.elt])
                 return
             for item in self.items(self.visit(clauses[0].iter)):
                 self.bind(clauses[0].target, item)

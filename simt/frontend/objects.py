@@ -236,7 +236,7 @@ class Objects(Paths, ABC):
             )
         if isinstance(value, Instance) and value.cls is list:
             return self.usable(self.state[value, "items"], "this list")
-        if issubclass(type(value), (*STATIC, tuple, dict)):
+        if issubclass(type(value), (*STATIC, tuple, *values.DICTS)):
             return tuple(map(self.adopt, value))
         if isinstance(member_of(class_of(value), "__iter__"), FunctionType):
             return self.sequence(self.method(value, "__iter__"))

@@ -9,6 +9,7 @@ The front end runs a kernel much as Python would, but on stand-ins for whatever 
 """
 
 import ast
+import builtins
 import dataclasses
 import inspect
 import itertools
@@ -39,6 +40,7 @@ STATIC: tuple[type, ...] = (
     *(Static, types.Scalar, np.dtype, np.iinfo, np.finfo),
     *(type, ModuleType, FunctionType, Enum, str, NoneType),
 )
+DICTS: tuple[type, ...] = dict, getattr(builtins, "frozendict", dict)  # new in Python 3.15
 
 
 class NeedsConstant(CompileError):

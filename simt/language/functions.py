@@ -5,10 +5,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from simt.ir import ops
 from simt.ir.types import complex128, float16, float32, float64, int8, int32, int64
 from simt.language import complexes, reductions, ufuncs
-from simt.language.intrinsics import selp
+from simt.language.intrinsics import fma, selp
 from simt.language.primitives import Number, compute, typeof
 from simt.language.promotion import fit, floating, merged
 from simt.language.static import constexpr
@@ -157,6 +159,9 @@ _natural_log = _MATH["log"]
 _MATH |= {
     "log": _log, "pow": _pow, "ldexp": _ldexp, "frexp": _frexp, "modf": _modf,
     "isnan": _isnan, "isinf": _isinf, "isfinite": _isfinite,
+    "fma": fma, "signbit": lambda x: math.copysign(1.0, float(x)) < 0,
+    "fmin": lambda x, y: np.fmin(*fit("ff dd", x, y)),
+    "fmax": lambda x, y: np.fmax(*fit("ff dd", x, y)),
     "degrees": _scaled(180 / math.pi), "radians": _scaled(math.pi / 180),
 }  # fmt: skip
 
@@ -165,6 +170,7 @@ SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     min: _extreme(ops.MIN, ops.LT), max: _extreme(ops.MAX, ops.GT),
     operator.neg: lambda x: -x, operator.pos: lambda x: +x, operator.invert: lambda x: ~x,
     operator.not_: lambda x: not x, operator.truth: bool, operator.abs: abs,
-    **{getattr(math, name): function for name, function in _MATH.items()},
+    # Python 3.14 lacks `signbit`, `fmin` and `fmax`.
+    **{getattr(math, name): function for name, function in _MATH.items() if hasattr(math, name)},
     **complexes.SUBSTITUTES, **reductions.SUBSTITUTES, **ufuncs.SUBSTITUTES,
 }  # fmt: skip
