@@ -18,7 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Compiling makes many objects that stay, and by default the collector walks them again and again.
-gc.set_threshold(100_000)
+gc.set_threshold(1_000_000)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or it walks them several more times on the way out
 
 
 @pytest.fixture(autouse=True, scope="session")
