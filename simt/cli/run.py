@@ -48,16 +48,20 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _as_main(path: Path, argv: list[str]) -> Iterator[ModuleType]:
     main = ModuleType("__main__")
-    main.__file__ = os.environ["SIMT_SCRIPT"] = str(path)
+    main.__file__ = str(path)
     main.__spec__ = ModuleSpec(SPAWNED, SourceFileLoader(SPAWNED, str(path)))
-    saved = sys.modules["__main__"], sys.argv, sys.path, os.environ.get("SIMT_BACKEND", "")
+    saved = sys.modules["__main__"], sys.argv, sys.path
+    # For the threads and the processes that it starts.
+    settings = {"SIMT_BACKEND": backend.current().name, "SIMT_SCRIPT": str(path)}
+    saved_settings = {name: os.environ.get(name, "") for name in settings}
     sys.modules["__main__"], sys.argv = main, argv
     sys.path = [str(path.resolve().parent), *sys.path]
-    os.environ["SIMT_BACKEND"] = backend.current().name  # for the threads that it starts
+    os.environ.update(settings)
     try:
         yield main
     finally:
-        sys.modules["__main__"], sys.argv, sys.path, os.environ["SIMT_BACKEND"] = saved
+        sys.modules["__main__"], sys.argv, sys.path = saved
+        os.environ.update(saved_settings)
 
 
 def _report(error: Exception) -> str:
