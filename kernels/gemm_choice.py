@@ -46,7 +46,7 @@ def _tilings(*rows: tuple[tuple[int, int, int], tuple[int, int, int], float]) ->
 # blocks. Where a tile is deeper than a thread's share, several warps take turns along K.
 SINGLE = _tilings(
     ((32, 32, 8), (4, 4, 8), 30),
-    ((32, 16, 64), (4, 4, 16), 24),
+    ((32, 16, 64), (4, 4, 16), 24),  # measured where K is only 1,024
     ((32, 32, 64), (4, 4, 16), 25),
     ((64, 32, 32), (8, 4, 8), 38),
     ((32, 128, 8), (4, 8, 8), 37),
