@@ -199,9 +199,8 @@ def _touches(accesses: list[Access]) -> tuple[tuple[int, ...], NDArray[Any], NDA
             f"`{accesses[0].name}` is too large to draw: use {MOST_ELEMENTS:,} at most"
         )
     indices: Any = np.indices(array.shape, sparse=True)
-    addresses = (
-        np.ravel(sum(map(np.multiply, indices, array.strides, strict=True))) // array.itemsize
-    )
+    offset_bytes = sum(map(np.multiply, indices, array.strides, strict=True))
+    addresses = np.ravel(offset_bytes) // array.itemsize
     order = np.argsort(addresses, kind="stable")
     threads, elements = np.hstack(
         [

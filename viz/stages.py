@@ -44,9 +44,8 @@ class Track(NamedTuple):
     label: str
 
 
-type Bars = dict[
-    tuple[int, Track, str], tuple[int, int]
-]  # (phase, track, kind): first and last time
+# For each phase, track and kind, the first and the last time.
+type Bars = dict[tuple[int, Track, str], tuple[int, int]]
 
 
 def pipeline(trace: Any, *, start: int = 0, phases: int = 5, ax: Axes | None = None) -> Figure:

@@ -107,10 +107,8 @@ class Calls(Objects):
             return self.inline(jitted.py_func, args, kwargs)
         given = [type_of(each) if is_number(each) else None for each in args]
         signature = promotion.best_signature(signatures, given)
-        result = self.inline(
-            jitted.py_func, tuple(map(self._coerce, args, signature.args, strict=True)), kwargs
-        )
-        return self._coerce(result, signature.return_type)
+        coerced = tuple(map(self._coerce, args, signature.args, strict=True))
+        return self._coerce(self.inline(jitted.py_func, coerced, kwargs), signature.return_type)
 
     def _coerce(self, value: Value, declared: types.Declared | None) -> Value:
         match declared, value:

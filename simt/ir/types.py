@@ -25,7 +25,7 @@ class Scalar:
 
     def __call__(self, *values: Any) -> Any:
         """Cast one number as a kernel would; given types instead, build a signature."""
-        if all(isinstance(value, Scalar | ArrayType | TupleType) for value in values):
+        if all(isinstance(value, Declared) for value in values):
             return Signature(self, values)
         (value,) = values
         if isinstance(value, int):
@@ -96,7 +96,7 @@ class Signature:
 
 
 type Type = Scalar | PointerType  # of a register
-type Declared = Scalar | ArrayType | TupleType  # of a function's argument or result
+Declared = Scalar | ArrayType | TupleType  # of a function's argument or result
 
 boolean = Scalar("bool")
 int8, int16, int32, int64 = map(Scalar, ("int8", "int16", "int32", "int64"))

@@ -22,7 +22,7 @@ from simt.sim.program import Enter, Instruction, Jump, Repeat
 if TYPE_CHECKING:
     from simt.sim.batch import Batch
 
-type Action = Callable[["Batch", Group], bool | None]
+type Action = Callable[[Batch, Group], bool | None]
 
 
 def decode(instruction: Instruction, memory: MemoryUse, tables: set[ir.Operand]) -> Action:

@@ -91,9 +91,8 @@ class Shape(Static):
         return Shape(self.d, self.h, self.w // access_size, access_size)
 
     def _each(self, op: Callable[[int, int], int], other: Shape | int) -> Shape:
-        return Shape(
-            *map(op, self, other if isinstance(other, Shape) else [other] * 4, strict=True)
-        )
+        others = other if isinstance(other, Shape) else [other] * 4
+        return Shape(*map(op, self, others, strict=True))
 
     def __add__(self, other: Shape | int) -> Shape:
         return self._each(operator.add, other)
